@@ -1,0 +1,1 @@
+//! RingMQ's RocketMQ front end and name server.

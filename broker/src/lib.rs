@@ -1,0 +1,1 @@
+//! Shards, the catalog and the loop that each core runs.

@@ -1,0 +1,1 @@
+//! One shard's store: commit log, consume queues and group commit.

@@ -1,0 +1,1 @@
+//! Submit an operation, get a completion.

@@ -1,0 +1,1 @@
+//! RocketMQ's Remoting wire format, and a client for it.

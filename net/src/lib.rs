@@ -1,0 +1,1 @@
+//! Connection buffers, sendfile and mailboxes between cores.

@@ -1,0 +1,3 @@
+//! Load and latency measurements for any Remoting broker.
+
+fn main() {}
