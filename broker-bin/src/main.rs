@@ -1,3 +1,78 @@
-//! A message broker for RocketMQ clients, built on io_uring.
+//! The `ringmq` command: the broker, and two small clients for it.
 
-fn main() {}
+mod serve;
+mod settings;
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::EnvFilter;
+
+use settings::SettingsArgs;
+
+#[derive(Parser)]
+#[command(version, about)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the broker and its name server
+    Serve {
+        /// Print the resolved settings as a broker.conf, and exit
+        #[arg(short = 'p', long = "printConfigItem")]
+        print_settings: bool,
+
+        #[command(flatten)]
+        settings: SettingsArgs,
+    },
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    start_logging();
+    match run(cli.command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            // With stderr closed there is nobody to tell, and the exit code still says it.
+            let _ = writeln!(io::stderr(), "error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Serve {
+            print_settings,
+            settings,
+        } => {
+            let settings = settings::load(&settings)?;
+            if print_settings {
+                Ok(io::stdout().write_all(&settings.to_broker_conf()?)?)
+            } else {
+                serve::run(settings)
+            }
+        }
+    }
+}
+
+fn start_logging() {
+    let filter = EnvFilter::builder()
+        .with_default_directive(LevelFilter::INFO.into())
+        .from_env_lossy();
+    let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(io::stderr)
+        .with_ansi(colour)
+        .with_target(false)
+        // Reporting a failed write to stderr on stderr would panic.
+        .log_internal_errors(false)
+        .init();
+}

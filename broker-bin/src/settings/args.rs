@@ -1,0 +1,87 @@
+//! The command line's part of the settings: `-c`, and a flag for each key.
+
+use std::path::PathBuf;
+
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
+
+use super::keys::Settings;
+use super::sources::{Given, Origin, variable_name};
+use super::unsupported;
+
+#[derive(Debug, Args)]
+pub struct SettingsArgs {
+    /// Read settings from this broker.conf. Flags and RINGMQ_* variables override it
+    #[arg(short = 'c', long = "configFile", value_name = "FILE")]
+    pub(super) config_file: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub(super) flags: Flags,
+}
+
+/// Values stay text here, so that a bad one gets the same message wherever it came from.
+#[derive(Debug)]
+pub struct Flags(Vec<Given>);
+
+impl Flags {
+    pub fn given(&self) -> Vec<Given> {
+        self.0.clone()
+    }
+}
+
+fn flags() -> Vec<Arg> {
+    let flag = |key| {
+        Arg::new(key)
+            .long(key)
+            .overrides_with(key)
+            .allow_negative_numbers(true)
+    };
+    let used = Settings::keys().into_iter().map(|key| {
+        let (help, default, variable) = (key.help, key.default, variable_name(key.name));
+        let arg = flag(key.name)
+            .value_name(key.placeholder)
+            .help_heading("Settings")
+            .help(format!("{help} [default: {default}]"))
+            .long_help(format!(
+                "{help} It must be {}.\n[default: {default}] [env: {variable}]",
+                key.allowed
+            ));
+        match key.bare_flag {
+            Some(value) => arg.num_args(0..=1).default_missing_value(value),
+            None => arg,
+        }
+    });
+    let unsupported = unsupported::KEYS.iter().map(|unsupported| {
+        let short = (unsupported.key == "namesrvAddr").then_some('n');
+        flag(unsupported.key).short(short).hide(true)
+    });
+    used.chain(unsupported).collect()
+}
+
+impl Args for Flags {
+    fn augment_args(command: Command) -> Command {
+        command.args(flags())
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for Flags {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let given = flags().into_iter().filter_map(|flag| {
+            let key = flag.get_id().as_str();
+            Some(Given::new(
+                key,
+                matches.get_one::<String>(key)?,
+                Origin::Flag,
+            ))
+        });
+        Ok(Self(given.collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        self.0.extend(Self::from_arg_matches(matches)?.0);
+        Ok(())
+    }
+}

@@ -1,0 +1,49 @@
+//! Keeps the broker off the network unless asked, and reachable when it is on it.
+
+use anyhow::{Result, bail};
+
+use super::keys::Settings;
+use super::sources::Sources;
+
+/// Returns a warning if clients can reach the advertised address only through a forwarder.
+pub fn check(sources: &Sources, settings: &Settings) -> Result<Option<String>> {
+    let (bind, advertised) = (settings.bind_ip, settings.advertised_ip);
+
+    for (key, ip) in [("brokerIP1", advertised), ("bindAddress", bind)] {
+        let Some(given) = sources.get(key) else {
+            continue;
+        };
+        if !ip.is_loopback() && !settings.allow_anonymous {
+            bail!(
+                "{} opens the broker to other machines, and RingMQ has no access control: anyone \
+                 who reaches it can read and write every topic. Set allowAnonymous=true if the \
+                 network is trusted, or remove {key} to stay on this machine.",
+                given.cite(key)
+            );
+        }
+        if key == "brokerIP1" && ip.is_unspecified() {
+            bail!(
+                "bad setting {}. It must be the address that clients reach this machine at; to \
+                 listen on all interfaces, set bindAddress={ip}.",
+                given.cite(key)
+            );
+        }
+    }
+    if advertised.is_unspecified() {
+        bail!(
+            "bindAddress={bind} ({}) listens on all interfaces, so RingMQ cannot tell which \
+             address to give to clients. Set brokerIP1 to the one that they reach this machine at.",
+            sources.place("bindAddress")
+        );
+    }
+
+    // A socket on `::` takes IPv4 connections too.
+    let covers_advertised =
+        bind == advertised || (bind.is_unspecified() && (bind.is_ipv6() || advertised.is_ipv4()));
+    Ok((!covers_advertised).then(|| {
+        format!(
+            "clients are sent to brokerIP1={advertised}, but the broker listens on \
+             bindAddress={bind}; they reach it only if something forwards one to the other"
+        )
+    }))
+}

@@ -1,0 +1,116 @@
+//! Every key that RingMQ uses. To add one, add an entry here and run the tests.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::key::Fallback::{Derived, Fixed};
+use super::key::declare_settings;
+use super::kinds::{
+    FlushDiskType, FlushMode, Folder, Ip, Kind, Millis, Name, Number, Port, Switch,
+};
+use super::properties;
+use super::sources::Sources;
+
+const MIB: u32 = 1024 * 1024;
+/// A frame is at most 16 MiB, and must hold a message's header and properties too.
+const LARGEST_BODY: u32 = 15 * MIB;
+const VIP_PORT_DISTANCE: u16 = 2;
+
+declare_settings! {
+    /// The name that clients know this broker by.
+    "brokerName" => broker_name: String = Name, Fixed("broker-a");
+
+    /// The cluster that this broker reports itself in.
+    "brokerClusterName" => broker_cluster_name: String = Name, Fixed("DefaultCluster");
+
+    /// Whether the first send to a topic creates it.
+    "autoCreateTopicEnable" => auto_create_topic_enable: bool = Switch, Fixed("true");
+
+    /// Whether the first consumer in a group creates it.
+    "autoCreateSubscriptionGroup" => auto_create_subscription_group: bool = Switch, Fixed("true");
+
+    /// The most queues that a topic created by a send gets. Most clients ask for 4.
+    "defaultTopicQueueNums" => default_topic_queue_nums: u32 = Number(1..=1024), Fixed("8");
+
+    /// The largest message body or batch, in bytes, after the client's compression.
+    "maxMessageSize" => max_message_size: u32 = Number(1..=LARGEST_BODY), Fixed("4194304");
+
+    /// When a send is acknowledged. With SYNC_FLUSH it then survives a power cut; with ASYNC_FLUSH
+    /// it survives the broker being killed.
+    "flushDiskType" => flush_disk_type: FlushDiskType = FlushMode, Fixed("SYNC_FLUSH");
+
+    /// How often ASYNC_FLUSH syncs the commit log.
+    "flushIntervalCommitLog" => flush_interval_commit_log: Duration =
+        Millis(Number(1..=3_600_000)), Fixed("500");
+
+    /// The size that commit log segments grow to, in bytes.
+    "mappedFileSizeCommitLog" => mapped_file_size_commit_log: u64 =
+        Number(u64::from(MIB)..=2048 * u64::from(MIB)), Fixed("1073741824");
+
+    /// The data folder. It is created if missing, and locked while the broker runs.
+    "storePathRootDir" => store_path_root_dir: PathBuf = Folder,
+        Derived("$XDG_DATA_HOME/ringmq, or ~/.local/share/ringmq", default_data_folder);
+
+    /// The built-in name server's port, which is the one to give to clients.
+    "namesrvListenPort" => namesrv_listen_port: u16 = Port { lowest: 1 }, Fixed("9876");
+
+    /// The broker's port. The VIP port is 2 below it; with 0 there is no VIP port.
+    "listenPort" => listen_port: u16 = Port { lowest: VIP_PORT_DISTANCE + 1 }, Fixed("10911");
+
+    /// The port for /metrics and /healthz.
+    "httpListenPort" => http_listen_port: u16 = Port { lowest: 1 }, Fixed("5557");
+
+    /// The address that clients are told to reach the broker at.
+    "brokerIP1" => advertised_ip: IpAddr = Ip,
+        Derived("bindAddress if set, or 127.0.0.1", default_advertised_ip);
+
+    /// The address that every port listens on.
+    "bindAddress" => bind_ip: IpAddr = Ip,
+        Derived("brokerIP1 if that is loopback, or all interfaces", default_bind_ip);
+
+    /// Whether the broker may be reached from other machines, although it asks nobody for a
+    /// password.
+    "allowAnonymous" => allow_anonymous: bool = Switch, Fixed("false");
+}
+
+impl Settings {
+    /// The second broker port, which clients with `vipChannelEnabled` send to.
+    pub fn vip_port(&self) -> Option<u16> {
+        self.listen_port.checked_sub(VIP_PORT_DISTANCE)
+    }
+
+    /// A `broker.conf` that loads as these settings.
+    pub fn to_broker_conf(&self) -> anyhow::Result<Vec<u8>> {
+        properties::write(&self.entries())
+    }
+}
+
+fn default_data_folder(sources: &Sources) -> String {
+    match &sources.xdg_data_home {
+        Some(data_home) => data_home.join("ringmq").display().to_string(),
+        None => "~/.local/share/ringmq".into(),
+    }
+}
+
+fn default_advertised_ip(sources: &Sources) -> String {
+    given_ip(sources, "bindAddress")
+        .unwrap_or(Ipv4Addr::LOCALHOST.into())
+        .to_string()
+}
+
+fn default_bind_ip(sources: &Sources) -> String {
+    // Behind NAT or in a container, the advertised address is on none of our interfaces.
+    let ip: IpAddr = match given_ip(sources, "brokerIP1") {
+        None => Ipv4Addr::LOCALHOST.into(),
+        Some(ip) if ip.is_loopback() => ip,
+        Some(IpAddr::V4(_)) => Ipv4Addr::UNSPECIFIED.into(),
+        Some(IpAddr::V6(_)) => Ipv6Addr::UNSPECIFIED.into(),
+    };
+    ip.to_string()
+}
+
+/// A bad value counts as none here; it is reported when its own key is read.
+fn given_ip(sources: &Sources, key: &str) -> Option<IpAddr> {
+    Ip.parse(&sources.get(key)?.text)
+}

@@ -1,0 +1,49 @@
+//! The broker's settings, from flags, the environment and `broker.conf`, in that order of strength.
+//!
+//! A `Settings` that `load` returns is complete and consistent: its users check nothing again.
+
+mod args;
+mod exposure;
+mod key;
+mod keys;
+pub mod kinds;
+#[cfg(test)]
+mod manual;
+mod ports;
+mod properties;
+mod sources;
+#[cfg(test)]
+mod tests;
+mod unsupported;
+mod unused;
+
+use anyhow::Result;
+
+pub use args::SettingsArgs;
+pub use keys::Settings;
+use sources::Sources;
+
+/// Reads and checks the settings, and logs a warning for each one that will not do what it says.
+pub fn load(args: &SettingsArgs) -> Result<Settings> {
+    let file = args.config_file.as_deref();
+    let lines = file.map(properties::read).transpose()?.unwrap_or_default();
+    let sources = Sources::new(lines, std::env::vars_os(), args.flags.given());
+
+    let mut warnings = Vec::new();
+    let settings = resolve(&sources, &mut warnings);
+    // Logged on failure too: a misspelt key is often the cause of the error that follows.
+    for warning in warnings {
+        tracing::warn!("{warning}");
+    }
+    settings
+}
+
+fn resolve(sources: &Sources, warnings: &mut Vec<String>) -> Result<Settings> {
+    warnings.extend(sources.repeated_lines());
+    warnings.extend(unused::warnings(sources));
+    let settings = Settings::read(sources)?;
+    warnings.extend(unsupported::check(sources, &settings)?);
+    ports::check(sources, &settings)?;
+    warnings.extend(exposure::check(sources, &settings)?);
+    Ok(settings)
+}
