@@ -1,0 +1,256 @@
+//! What a chore can await: file operations, conditions and the time.
+
+use std::cell::Cell;
+use std::future::poll_fn;
+use std::io;
+use std::path::Path;
+use std::rc::Rc;
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+use bytes::{Buf, Bytes};
+
+use crate::clock::Now;
+use crate::handle::{File, FileRange, Mapping};
+use crate::op::{DirEntry, Op, Output, Space};
+
+/// A chore's way to the disk and the clock. It awaits one thing at a time.
+#[derive(Clone)]
+pub struct Disk(Rc<Exchange>);
+
+struct Exchange {
+    now: Cell<Now>,
+    asked: Cell<Option<Op>>,
+    answer: Cell<Option<io::Result<Output>>>,
+    deadline: Cell<Option<Instant>>,
+    progressed: Cell<bool>,
+}
+
+macro_rules! expect {
+    ($variant:ident, $output:expr) => {
+        match $output {
+            Output::$variant(value) => value,
+            other => unreachable!("the driver answered {other:?}"),
+        }
+    };
+}
+
+impl Disk {
+    pub(crate) fn new(now: Now) -> Self {
+        Self(Rc::new(Exchange {
+            now: Cell::new(now),
+            asked: Cell::new(None),
+            answer: Cell::new(None),
+            deadline: Cell::new(None),
+            progressed: Cell::new(true),
+        }))
+    }
+
+    pub(crate) fn set_now(&self, now: Now) {
+        self.0.now.set(now);
+    }
+
+    pub(crate) fn take_deadline(&self) -> Option<Instant> {
+        self.0.deadline.take()
+    }
+
+    pub(crate) fn take_progress(&self) -> bool {
+        self.0.progressed.take()
+    }
+
+    pub(crate) fn take_op(&self) -> Option<Op> {
+        self.0.asked.take()
+    }
+
+    pub(crate) fn answer(&self, result: io::Result<Output>) {
+        self.0.answer.set(Some(result));
+        self.0.progressed.set(true);
+    }
+
+    async fn run(&self, op: Op) -> io::Result<Output> {
+        self.0.asked.set(Some(op));
+        poll_fn(|_| self.0.answer.take().map_or(Poll::Pending, Poll::Ready)).await
+    }
+
+    pub fn now(&self) -> Now {
+        self.0.now.get()
+    }
+
+    /// Waits until the time that `due` gives. It is asked again in every turn, and gives `None`
+    /// while no time is in sight.
+    pub async fn when(&self, mut due: impl FnMut() -> Option<Instant>) {
+        poll_fn(|_| match due() {
+            Some(due) if due <= self.now().instant => {
+                self.0.progressed.set(true);
+                Poll::Ready(())
+            }
+            due => {
+                self.0.deadline.set(due);
+                Poll::Pending
+            }
+        })
+        .await;
+    }
+
+    pub async fn until(&self, mut condition: impl FnMut() -> bool) {
+        self.when(|| condition().then(|| self.now().instant)).await;
+    }
+
+    /// Waits for `condition`, but no longer than `patience`.
+    pub async fn until_or(&self, patience: Duration, mut condition: impl FnMut() -> bool) {
+        let start = self.now().instant;
+        (self.when(|| Some(if condition() { start } else { start + patience }))).await;
+    }
+
+    pub async fn sleep(&self, time: Duration) {
+        self.until_or(time, || false).await;
+    }
+
+    /// Lets the core serve others for one turn.
+    pub async fn pause(&self) {
+        let _ = self.run(Op::Nothing).await;
+    }
+
+    /// Opens an existing file for reading and writing.
+    pub async fn open(&self, path: &Path) -> io::Result<File> {
+        Ok(expect!(File, self.run(Op::Open(path.into())).await?))
+    }
+
+    /// Creates an empty file, in place of any that had the name. That one must not be mapped.
+    pub async fn create(&self, path: &Path) -> io::Result<File> {
+        Ok(expect!(File, self.run(Op::Create(path.into())).await?))
+    }
+
+    /// Reserves blocks for the first `size` bytes. New ones read as zeros.
+    pub async fn allocate(&self, file: &File, size: u64) -> io::Result<()> {
+        let file = file.clone();
+        self.run(Op::Allocate { file, size }).await.map(drop)
+    }
+
+    /// Maps the first `size` bytes. The file may grow into them later.
+    pub async fn map(&self, file: &File, size: u64) -> io::Result<Mapping> {
+        let file = file.clone();
+        Ok(expect!(Mapping, self.run(Op::Map { file, size }).await?))
+    }
+
+    /// Writes all of `bytes`. They survive a kill, but not yet a power cut.
+    pub async fn write(&self, file: &File, at: u64, bytes: Bytes) -> io::Result<()> {
+        self.write_all(file, at, bytes, false).await
+    }
+
+    /// Writes all of `bytes` durably. This says nothing of the rest of the file.
+    pub async fn write_synced(&self, file: &File, at: u64, bytes: Bytes) -> io::Result<()> {
+        self.write_all(file, at, bytes, true).await
+    }
+
+    async fn write_all(
+        &self,
+        file: &File,
+        mut at: u64,
+        mut rest: Bytes,
+        sync: bool,
+    ) -> io::Result<()> {
+        while !rest.is_empty() {
+            let (file, bytes) = (file.clone(), rest.clone());
+            let op = Op::Write {
+                file,
+                at,
+                bytes,
+                sync,
+            };
+            let written = expect!(Count, self.run(op).await?);
+            if written == 0 {
+                return Err(io::ErrorKind::WriteZero.into());
+            }
+            at += written;
+            rest.advance(written as usize);
+        }
+        Ok(())
+    }
+
+    /// Reads `len` bytes, or as many as there are before the end of the file.
+    pub async fn read(&self, file: &File, at: u64, len: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        while bytes.len() < len {
+            let op = Op::Read {
+                file: file.clone(),
+                at: at + bytes.len() as u64,
+                len: len - bytes.len(),
+            };
+            match expect!(Bytes, self.run(op).await?) {
+                part if part.is_empty() => break,
+                part if bytes.is_empty() => bytes = part,
+                part => bytes.extend_from_slice(&part),
+            }
+        }
+        Ok(bytes)
+    }
+
+    /// Starts to bring `range` into memory. It is only a hint, so it cannot fail.
+    pub async fn prefetch(&self, range: FileRange) {
+        let _ = self.run(Op::Prefetch(range)).await;
+    }
+
+    /// Brings `range` into memory.
+    pub async fn warm(&self, range: FileRange) -> io::Result<()> {
+        self.run(Op::Warm(range)).await.map(drop)
+    }
+
+    /// Makes every completed write to `file` durable, and its size. After a failure the lost
+    /// pages count as clean, so a second sync would succeed without writing them.
+    pub async fn sync(&self, file: &File) -> io::Result<()> {
+        self.run(Op::Sync(file.clone())).await.map(drop)
+    }
+
+    /// Makes the names in a folder durable.
+    pub async fn sync_folder(&self, path: &Path) -> io::Result<()> {
+        let folder = expect!(File, self.run(Op::OpenFolder(path.into())).await?);
+        self.sync(&folder).await
+    }
+
+    pub async fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        let (from, to) = (from.into(), to.into());
+        self.run(Op::Rename { from, to }).await.map(drop)
+    }
+
+    pub async fn remove(&self, path: &Path) -> io::Result<()> {
+        self.run(Op::Remove(path.into())).await.map(drop)
+    }
+
+    /// Frees the blocks and cached pages of a part of a removed file, unless it has another name.
+    /// Both ends should be multiples of 2 MiB: a part of a large page would be zeroed in place,
+    /// under any socket that still borrows it.
+    pub async fn discard(&self, file: &File, at: u64, len: u64) -> io::Result<()> {
+        let file = file.clone();
+        self.run(Op::Discard { file, at, len }).await.map(drop)
+    }
+
+    /// How full the file system that holds `path` is.
+    pub async fn space(&self, path: &Path) -> io::Result<Space> {
+        Ok(expect!(Space, self.run(Op::Space(path.into())).await?))
+    }
+
+    /// Makes a folder and its missing parents, durably.
+    pub async fn make_folder(&self, path: &Path) -> io::Result<()> {
+        let parent = path.parent().filter(|parent| *parent != Path::new(""));
+        match (self.run(Op::MakeFolder(path.into())).await, parent) {
+            (Err(error), Some(parent)) if error.kind() == io::ErrorKind::NotFound => {
+                Box::pin(self.make_folder(parent)).await?;
+                Box::pin(self.make_folder(path)).await
+            }
+            (Err(error), _) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+            // Also when it exists: whoever made it may have been killed before the sync.
+            _ => self.sync_folder(parent.unwrap_or(Path::new("."))).await,
+        }
+    }
+
+    /// A folder's entries in order of name. Blocks the thread, so it is for start-up only.
+    pub async fn list(&self, path: &Path) -> io::Result<Vec<DirEntry>> {
+        Ok(expect!(Entries, self.run(Op::List(path.into())).await?))
+    }
+
+    /// An offset from which the file holds only zeros. Blocks the thread, like [`Disk::list`].
+    pub async fn data_end(&self, file: &File) -> io::Result<u64> {
+        Ok(expect!(Count, self.run(Op::DataEnd(file.clone())).await?))
+    }
+}
