@@ -1,1 +1,46 @@
-//! One shard's store: commit log, consume queues and group commit.
+//! One shard's store: a commit log with group commit, consume queues, metadata and retention.
+//!
+//! The engine knows no protocol. It stores opaque [`Record`]s in numbered queues, and small keyed
+//! values beside them. The log is the only truth: all else is derived from it, and rebuilt when
+//! missing or damaged. It reaches the disk only through [`ringmq_io::Io`], and once a [`Store`] is
+//! open it never waits for it.
+
+mod checkpoint;
+mod chores;
+mod commitlog;
+mod config;
+mod contents;
+mod cq;
+mod damage;
+mod error;
+mod files;
+mod flush;
+mod folder;
+mod histogram;
+mod ids;
+mod inspect;
+mod metadata;
+mod policy;
+mod read;
+mod recovery;
+mod room;
+mod shared;
+mod store;
+
+pub use commitlog::frame::FORMAT_VERSION;
+pub use commitlog::table::Note;
+pub use commitlog::walk::RecordSlot;
+pub use config::{Config, FlushMode, Retention, Tuning};
+pub use damage::DamageKind;
+pub use error::{OpenError, ReadError, WriteError};
+pub use flush::group::Record;
+pub use flush::{Commit, Ticket};
+pub use folder::{DataFolder, MAX_SHARDS};
+pub use histogram::Histogram;
+pub use ids::{LogPosition, Placement, QueueId, QueueOffset, RecordKind, ShardId, TagHash};
+pub use inspect::{Finding, Seen, Survey, survey};
+pub use metadata::Metadata;
+pub use policy::{ByAge, RetentionPolicy};
+pub use read::{Cold, ReadLimit, Records, Stored, Unread};
+pub use shared::Counters;
+pub use store::{MAX_WRITE, Status, Store};

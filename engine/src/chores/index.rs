@@ -1,0 +1,115 @@
+//! Writes full consume-queue pages out, and rebuilds the index when one turns out damaged.
+
+use std::mem;
+
+use ringmq_io::Disk;
+
+use super::RETRY_AFTER;
+use crate::checkpoint;
+use crate::commitlog::frame::Tip;
+use crate::commitlog::walk::Walker;
+use crate::contents::Contents;
+use crate::cq::ConsumeQueues;
+use crate::cq::entry::Entry;
+use crate::files::remove_if_present;
+use crate::ids::LogPosition;
+use crate::recovery::progress::Progress;
+use crate::shared::Shared;
+
+pub(crate) async fn run(disk: &Disk, shard: &Shared) {
+    let folder = shard.folder.index(shard.id);
+    loop {
+        disk.until(|| {
+            let pages = &shard.contents.borrow().index.pages;
+            pages.unwritten_count() >= shard.config.tuning.pages_per_write
+                || pages.written() < shard.signals.write_pages_to.get()
+        })
+        .await;
+        let write = shard.contents.borrow().index.pages.next_write();
+        match write.run(disk).await {
+            Ok(file) => {
+                shard.contents.borrow_mut().index.pages.wrote(file);
+                shard.page_trouble.take();
+            }
+            Err(error) => {
+                let trouble = format!("the index cannot be written ({error})");
+                if shard.page_trouble.replace(Some(trouble.into())).is_none() {
+                    tracing::warn!("cannot write to {folder:?}, and will keep trying: {error}");
+                }
+                disk.sleep(RETRY_AFTER).await;
+                let _ = disk.make_folder(&folder).await;
+            }
+        }
+    }
+}
+
+/// The old index serves what it can until the new one has caught up with the log.
+pub(crate) async fn rebuild_when_damaged(disk: &Disk, shard: &Shared) {
+    let (folder, signals) = (shard.folder.index(shard.id), &shard.signals);
+    loop {
+        disk.until(|| signals.reindexing.get()).await;
+        // A restart from here on should rebuild too. If this fails, it finds the damage again.
+        let _ = remove_if_present(disk, &folder.join(checkpoint::FILE_NAME)).await;
+        signals.checkpointed.set(LogPosition(0));
+        let rebuilt = read_log(disk, shard).await;
+        let old = replace_index(&mut shard.contents.borrow_mut(), rebuilt);
+        shard.counters.borrow_mut().reindexes += 1;
+        signals.writes_paused.set(false);
+        signals.reindexing.set(false);
+        signals.wants_checkpoint.set(true);
+        tracing::info!("shard {}: the index is rebuilt", shard.id);
+        for file in old.pages.into_files() {
+            // The next start removes what is left.
+            let _ = file.delete(disk, &folder).await;
+        }
+    }
+}
+
+/// Returns with all that is committed, and no chance for more to commit before the caller goes on.
+async fn read_log(disk: &Disk, shard: &Shared) -> Contents {
+    let tuning = &shard.config.tuning;
+    let mut rebuilt = Contents::new(shard.contents.borrow().index.pages.successor());
+    let mut tip = Tip::default();
+    while tip.position < shard.tip() {
+        let is_near = shard.tip() - tip.position < 4 * tuning.group_size as u64;
+        shard.signals.writes_paused.set(is_near);
+        let mut walker = {
+            let log = shard.log.borrow();
+            Walker::new(
+                log.segments.clone(),
+                Some(log.id),
+                tip,
+                Some(log.tip.position),
+            )
+        };
+        let mut progress =
+            Progress::new(shard.id, &walker.segments, tip.position, disk.now().instant);
+        while let Some(step) = walker.next(disk).await {
+            rebuilt.replay(&step);
+            let pages = &mut rebuilt.index.pages;
+            while pages.unwritten_count() >= tuning.pages_per_write
+                && pages.write_out(disk).await.is_err()
+            {
+                shard.signals.writes_paused.set(false);
+                disk.sleep(RETRY_AFTER).await;
+            }
+            progress.reached(walker.tip.position, disk.now().instant);
+        }
+        tip = walker.tip;
+    }
+    rebuilt
+}
+
+/// Every queue keeps its place and its bounds, even where the log no longer shows them.
+fn replace_index(live: &mut Contents, rebuilt: Contents) -> ConsumeQueues {
+    let mut other = rebuilt.index;
+    let lost = Entry::lost(rebuilt.last_gap, Default::default());
+    for (id, queue) in &mut live.index.queues {
+        let bounds = queue.bounds();
+        *queue = other.queues.swap_remove(id).unwrap_or_default();
+        queue.trim(bounds.start);
+        queue.skip_to(bounds.end, &lost, &mut other.pages);
+    }
+    mem::swap(&mut live.index.pages, &mut other.pages);
+    other
+}

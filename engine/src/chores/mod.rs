@@ -1,0 +1,17 @@
+//! A shard's disk work, one endless loop to a file. Each waits for its condition, does one round
+//! through `ringmq_io`, and waits again.
+
+pub(crate) mod checkpoint;
+pub(crate) mod index;
+pub(crate) mod prepare;
+pub(crate) mod retain;
+pub(crate) mod scrub;
+mod snapshot;
+pub(crate) mod sync;
+pub(crate) mod warm;
+pub(crate) mod write;
+
+use std::time::Duration;
+
+/// How soon work that failed for lack of room, or any passing cause, is tried again.
+const RETRY_AFTER: Duration = Duration::from_secs(1);

@@ -1,0 +1,83 @@
+//! Keeps a spare segment ready, and says when the disk is too full for more records.
+
+use std::io;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use ringmq_io::Disk;
+
+use super::RETRY_AFTER;
+use crate::commitlog::Log;
+use crate::commitlog::segment::Segment;
+use crate::config::Config;
+use crate::shared::Shared;
+
+const DISK_FULL: &str = "the disk is full";
+const CAP_REACHED: &str = "the store is full: it has reached maxCommitLogSize";
+
+pub(crate) async fn run(disk: &Disk, shard: &Shared) {
+    loop {
+        if shard.log.borrow().shortage.is_some() {
+            disk.sleep(RETRY_AFTER).await;
+        } else {
+            disk.until(|| lacks_spare(&shard.log.borrow())).await;
+        }
+        let shortage = match prepare(disk, shard).await {
+            Ok(shortage) => shortage.map(Arc::from),
+            Err(error) if error.kind() == io::ErrorKind::StorageFull => Some(DISK_FULL.into()),
+            Err(error) => Some(format!("no new segment can be made ({error})").into()),
+        };
+        shard.publish_allocated();
+        let (id, mut log) = (shard.id, shard.log.borrow_mut());
+        match (&log.shortage, &shortage) {
+            (None, Some(shortage)) => tracing::error!("shard {id} refuses sends: {shortage}"),
+            (Some(_), None) => tracing::info!("shard {id} has room again, and takes sends"),
+            _ => {}
+        }
+        (log.shortage, log.wanted_size) = (shortage, 0);
+    }
+}
+
+fn lacks_spare(log: &Log) -> bool {
+    log.spare().is_none_or(|spare| spare.size < log.wanted_size)
+}
+
+/// Returns why records must be refused, if they must.
+async fn prepare(disk: &Disk, shard: &Shared) -> io::Result<Option<&'static str>> {
+    let room = shard.room(disk).await?;
+    let full = if room.is_capped {
+        CAP_REACHED
+    } else {
+        DISK_FULL
+    };
+    let (base, size, shortage) = {
+        let mut log = shard.log.borrow_mut();
+        if !lacks_spare(&log) {
+            return Ok(room.is_short().then_some(full));
+        }
+        let base = log.active().end();
+        match room.segment_size(wished_size(&log, &shard.config), log.wanted_size) {
+            Some(size) => {
+                // A spare that is too small stays out even if this fails: by then its name may be
+                // another file's.
+                let too_small = log.segments.pop_if(|last| last.base >= base);
+                (too_small.map_or(base, |spare| spare.base), size, None)
+            }
+            None if log.spare().is_some() || room.free < room.least_segment => {
+                return Ok(Some(full));
+            }
+            None => (base, room.least_segment, Some(full)),
+        }
+    };
+    let folder = shard.folder.log(shard.id);
+    let spare = Segment::create(disk, &folder, base, size, Bytes::new()).await?;
+    shard.log.borrow_mut().segments.push(spare);
+    Ok(shortage)
+}
+
+/// Segments double while they fill, and halve while they age out unfilled.
+fn wished_size(log: &Log, config: &Config) -> u64 {
+    let last = log.active().size;
+    let size = if log.rolled_early { last / 2 } else { last * 2 };
+    (size.max(config.tuning.first_segment_size)).min(config.segment_size)
+}

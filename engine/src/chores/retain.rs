@@ -1,0 +1,195 @@
+//! Deletes the oldest segments when their time has come, or room is needed.
+//!
+//! | The oldest segment holds          | With room          | Crowded | Past the forced ratio |
+//! |-----------------------------------|--------------------|---------|-----------------------|
+//! | expired records that nobody needs | at cleaning time   | goes    | goes                  |
+//! | expired records that are needed   | stays              | goes    | goes                  |
+//! | unexpired records                 | stays              | stays   | goes                  |
+
+use std::io;
+use std::time::Duration;
+
+use ringmq_io::{Disk, UnixMillis};
+
+use super::RETRY_AFTER;
+use super::snapshot::{self, LOOK_UPS_PER_TURN, look_up, queue_at};
+use crate::commitlog::segment::{self, Segment};
+use crate::files::release;
+use crate::ids::LogPosition;
+use crate::policy::RetentionPolicy;
+use crate::room::Room;
+use crate::shared::Shared;
+
+/// A segment is left when its first record has lived this share of its life: one part in so many.
+const ROLLS_PER_LIFETIME: u32 = 4;
+/// Snapshots that free nothing take at most this share of the log: one part in so many.
+const LOG_BYTES_PER_SNAPSHOT_BYTE: u64 = 8;
+const CHECKPOINT_PATIENCE: Duration = Duration::from_secs(30);
+
+pub(crate) async fn run(disk: &Disk, shard: &Shared, policy: &dyn RetentionPolicy) {
+    let active = || shard.log.borrow().active().base;
+    let (mut snapshotted, mut seen) = (LogPosition(0), active());
+    let mut rest = RETRY_AFTER;
+    loop {
+        disk.until_or(rest.min(shard.config.tuning.retention_interval), || {
+            active() != seen
+        })
+        .await;
+        disk.until(|| shard.is_steady()).await;
+        let has_rolled = std::mem::replace(&mut seen, active()) != seen;
+        let (old_start, snapshot_len) = {
+            let contents = shard.contents.borrow();
+            (contents.start, contents.snapshot_len())
+        };
+        let room = shard.room(disk).await;
+        let mut new_start = None;
+        if let Ok(room) = &room {
+            roll_if_old(shard, room, disk.now().unix);
+            new_start = choose_start(disk, shard, policy, room).await;
+        }
+        // One in each segment means that a lost segment costs only its own messages.
+        let repeat = has_rolled
+            && shard.tip() - snapshotted >= LOG_BYTES_PER_SNAPSHOT_BYTE * snapshot_len
+            && shard.shortage().is_none();
+        let needed_before = shard.counters.borrow().deleted_needed_records;
+        if let Some(start) = new_start.or(repeat.then_some(old_start))
+            && snapshot::write(disk, shard, policy, start).await.is_some()
+        {
+            snapshotted = shard.tip();
+        }
+        match shard.counters.borrow().deleted_needed_records - needed_before {
+            0 => {}
+            count => tracing::warn!(
+                "shard {}: retention deleted {count} messages that were unconsumed or dead letters",
+                shard.id
+            ),
+        }
+        rest = match delete_before_start(disk, shard).await {
+            Ok(0) if shard.shortage().is_none() => Duration::MAX,
+            Ok(0) => RETRY_AFTER,
+            Ok(_) => Duration::ZERO,
+            Err(error) => {
+                tracing::warn!("shard {}: cannot delete a segment: {error}", shard.id);
+                Duration::MAX
+            }
+        };
+    }
+}
+
+fn has_lived(since: UnixMillis, age: Duration, now: UnixMillis) -> bool {
+    u128::from(now.0) >= u128::from(since.0) + age.as_millis()
+}
+
+/// Records in the active segment cannot be deleted, however old they are.
+fn roll_if_old(shard: &Shared, room: &Room, now: UnixMillis) {
+    let (mut log, max_age) = (shard.log.borrow_mut(), shard.config.retention.max_age);
+    log.wants_roll = log.active().record_times.is_some_and(|times| {
+        if room.is_short() {
+            // The spare is part of the reserve, so it is spent only to free the active segment.
+            has_lived(times.newest, max_age, now)
+        } else {
+            has_lived(times.oldest, max_age / ROLLS_PER_LIFETIME, now)
+        }
+    });
+}
+
+/// Where the log should start from now on, if that is later than it does.
+async fn choose_start(
+    disk: &Disk,
+    shard: &Shared,
+    policy: &dyn RetentionPolicy,
+    room: &Room,
+) -> Option<LogPosition> {
+    let (rules, now) = (&shard.config.retention, disk.now().unix);
+    let (least, expired, is_oldest) = {
+        let (log, contents) = (shard.log.borrow(), shard.contents.borrow());
+        let newest = |segment: &Segment| segment.record_times.map(|times| times.newest);
+        let is_expired = |s: &&Segment| newest(s).is_none_or(|t| has_lived(t, rules.max_age, now));
+        let expired = log.segments[log.sealed().iter().take_while(is_expired).count()].base;
+        // Deleting less than this would free less than its snapshot writes.
+        let mut starts = log.segments[1..=log.sealed().len()].iter().map(|s| s.base);
+        let least = starts.find(|&start| start - contents.start > 2 * contents.snapshot_len());
+        let oldest = least.map(|_| newest(&log.segments[0]).unwrap_or_default());
+        let is_oldest = shard.folder.offer_oldest(shard.id, oldest);
+        (least?, expired, is_oldest)
+    };
+    let is_above = |ratio| room.used_ratio > ratio || room.is_short();
+    let is_crowded = is_above(rules.crowded_ratio);
+    if expired < least {
+        return (is_oldest && rules.forced_ratio.is_some_and(is_above)).then_some(least);
+    }
+    if !is_crowded && !policy.is_cleaning_time(now) {
+        return None;
+    }
+    if !rules.keep_needed {
+        return Some(expired);
+    }
+    match first_needed_segment(disk, shard, policy, least, expired).await? {
+        start if start >= least => Some(start),
+        // As little as possible, and then the room is measured again.
+        _ => is_crowded.then_some(least),
+    }
+}
+
+/// The base of the first segment before `limit` with a record that someone needs, else `limit`.
+/// Any answer below `floor` is as good as another.
+async fn first_needed_segment(
+    disk: &Disk,
+    shard: &Shared,
+    policy: &dyn RetentionPolicy,
+    floor: LogPosition,
+    mut limit: LogPosition,
+) -> Option<LogPosition> {
+    let count = shard.contents.borrow().index.queues.len();
+    for index in 0..count {
+        if index % LOOK_UPS_PER_TURN == LOOK_UPS_PER_TURN - 1 {
+            disk.pause().await;
+        }
+        let queue = queue_at(shard, index);
+        let Some(needed) = policy.first_needed(&shard.contents.borrow().metadata, queue) else {
+            continue;
+        };
+        let entry = look_up(disk, shard, queue, |reader| {
+            let bounds = reader.bounds();
+            let first = Some(needed.max(bounds.start)).filter(|&first| first < bounds.end);
+            first.map(|first| reader.entry(first)).transpose()
+        });
+        if let Some(entry) = entry.await? {
+            let (log, start) = (shard.log.borrow(), shard.contents.borrow().start);
+            limit = limit.min(segment::base_for(&log.segments, start, entry.position));
+        }
+        if limit < floor {
+            break;
+        }
+    }
+    Some(limit)
+}
+
+/// Returns how many segments went.
+async fn delete_before_start(disk: &Disk, shard: &Shared) -> io::Result<usize> {
+    let (start, signals) = (shard.contents.borrow().start, &shard.signals);
+    let dead = (shard.log.borrow().sealed()).partition_point(|segment| segment.base < start);
+    if dead == 0 || !shard.make_durable(disk).await {
+        return Ok(0);
+    }
+    if signals.checkpointed.get() < start {
+        // An older one would be of no use, but a disk too full for a new one must not stop us.
+        signals.wants_checkpoint.set(true);
+        disk.until_or(CHECKPOINT_PATIENCE, || !signals.wants_checkpoint.get())
+            .await;
+    }
+    let folder = shard.folder.log(shard.id);
+    for _ in 0..dead {
+        let oldest = shard.log.borrow().segments[0].clone();
+        oldest.remove(disk, &folder).await?;
+        shard.log.borrow_mut().segments.remove(0);
+        tracing::info!(
+            "retention deleted {:?}",
+            Segment::path(&folder, oldest.base)
+        );
+        release(disk, oldest.file, oldest.mapping, oldest.size).await;
+        shard.publish_allocated();
+    }
+    shard.forget_past_damage();
+    Ok(dead)
+}

@@ -1,0 +1,139 @@
+//! One shard's append-only commit log: a chain of frames in preallocated segments.
+//!
+//! Invariant: `durable <= tip`. One frame is written at a time, and the tip moves only when its
+//! write has completed. Frames never span segments, and no byte before the tip is written again.
+
+pub(crate) mod frame;
+pub(crate) mod segment;
+pub(crate) mod table;
+pub(crate) mod walk;
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use ringmq_io::Disk;
+
+use crate::ids::LogPosition;
+use frame::{Header, LogId, Tip};
+use segment::Segment;
+
+/// Starts a chain of frames in a new segment at `base`: a new log, or one that goes on after
+/// losing its end.
+pub(crate) async fn start_chain(
+    disk: &Disk,
+    folder: &Path,
+    log: LogId,
+    after: Tip,
+    base: LogPosition,
+    size: u64,
+) -> io::Result<(Segment, Tip)> {
+    let header = Header::after(log, after, base, base, disk.now().unix);
+    let frame = [header.encode(); 2].concat();
+    let segment = Segment::create(disk, folder, base, size, frame.into()).await?;
+    Ok((segment, header.tip()))
+}
+
+pub(crate) struct Log {
+    pub id: LogId,
+    /// Oldest first. The last may be a spare, prepared ahead of need.
+    pub segments: Vec<Segment>,
+    /// The commit position: what is before it may be acknowledged and read.
+    pub tip: Tip,
+    pub durable: LogPosition,
+    /// Why no room can be had for records, while that lasts.
+    pub shortage: Option<Arc<str>>,
+    /// The size of a frame that waits for a spare that can hold it.
+    pub wanted_size: u64,
+    /// Whether to move to the spare with the next frame, so that old records can expire.
+    pub wants_roll: bool,
+    /// Whether the last segment was left with more than half of it unused.
+    pub rolled_early: bool,
+}
+
+pub(crate) enum Place {
+    At(LogPosition),
+    /// A segment is being prepared.
+    Soon,
+    None(Arc<str>),
+}
+
+impl Log {
+    pub fn new(id: LogId, segments: Vec<Segment>, tip: Tip) -> Self {
+        Self {
+            id,
+            segments,
+            tip,
+            durable: tip.position,
+            shortage: None,
+            wanted_size: 0,
+            wants_roll: false,
+            rolled_early: false,
+        }
+    }
+
+    pub fn spare(&self) -> Option<&Segment> {
+        (self.segments.last()).filter(|last| last.base >= self.tip.position)
+    }
+
+    /// The segment that holds the last frame.
+    pub fn active(&self) -> &Segment {
+        &self.segments[self.sealed().len()]
+    }
+
+    /// The segments before the active one.
+    pub fn sealed(&self) -> &[Segment] {
+        &self.segments[..self.segments.len() - 1 - usize::from(self.spare().is_some())]
+    }
+
+    pub fn segment_at(&self, position: LogPosition) -> Option<&Segment> {
+        segment::index_holding(&self.segments, position).map(|index| &self.segments[index])
+    }
+
+    pub fn allocated(&self) -> u64 {
+        self.segments.iter().map(|segment| segment.size).sum()
+    }
+
+    pub fn unsynced(&self) -> u64 {
+        self.tip.position - self.durable
+    }
+
+    pub fn left_in_active(&self) -> u64 {
+        self.active().end() - self.tip.position
+    }
+
+    /// Where a frame of at most `len` bytes can go. Records never take the last half segment: it
+    /// is part of the reserve that keeps notes going on a full disk.
+    pub fn place_for(&self, len: u64, has_records: bool) -> Place {
+        let left = self.left_in_active();
+        let reserve = if has_records {
+            self.active().size / 2
+        } else {
+            0
+        };
+        let position = match self.spare() {
+            _ if has_records && self.shortage.is_some() => None,
+            Some(spare) if (self.wants_roll || len > left) && len <= spare.size => Some(spare.base),
+            Some(_) => (len <= left).then_some(self.tip.position),
+            None => (len + reserve <= left).then_some(self.tip.position),
+        };
+        match (position, &self.shortage) {
+            (Some(position), _) => Place::At(position),
+            (None, Some(shortage)) => Place::None(shortage.clone()),
+            (None, None) => Place::Soon,
+        }
+    }
+
+    /// Moves the tip past a frame that has been written.
+    pub fn extend(&mut self, header: &Header) {
+        if header.position >= self.active().end() {
+            self.rolled_early = self.wants_roll && self.left_in_active() > self.active().size / 2;
+            self.wants_roll = false;
+        }
+        self.tip = header.tip();
+        if header.has_records() {
+            let active = self.sealed().len();
+            self.segments[active].saw_records_at(header.time);
+        }
+    }
+}

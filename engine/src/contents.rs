@@ -1,0 +1,88 @@
+//! What the log says, up to some frame. Commits, recovery and reindexing all build it the same way.
+
+use crate::commitlog::frame::Header;
+use crate::commitlog::table::{self, BOUNDS_LEN, Item, Note};
+use crate::commitlog::walk::Step;
+use crate::cq::ConsumeQueues;
+use crate::cq::entry::Entry;
+use crate::cq::pages::Pages;
+use crate::ids::{LogPosition, QueueId};
+use crate::metadata::Metadata;
+
+pub(crate) struct Contents {
+    pub index: ConsumeQueues,
+    pub metadata: Metadata,
+    /// Nothing before this is needed.
+    pub start: LogPosition,
+    /// The latest damage, which gets the blame for records that turn out to be missing.
+    pub last_gap: LogPosition,
+}
+
+impl Contents {
+    pub fn new(pages: Pages) -> Self {
+        Self {
+            index: ConsumeQueues::new(pages),
+            metadata: Metadata::default(),
+            start: LogPosition(0),
+            last_gap: LogPosition(0),
+        }
+    }
+
+    /// Applies the next frame. Records that a queue has already are skipped, and such a queue is
+    /// returned: that is in order only while replaying over a checkpoint.
+    pub fn apply(&mut self, header: &Header, table: &[u8]) -> Option<QueueId> {
+        let ConsumeQueues { queues, pages } = &mut self.index;
+        let lost = Entry::lost(self.last_gap, header.time);
+        let mut position = header.position + header.records().start as u64;
+        let mut repeated = None;
+        for item in table::items(table) {
+            match item {
+                Item::Run(run, slots) => {
+                    let queue = queues.entry(run.queue).or_default();
+                    queue.skip_to(run.first, &lost, pages);
+                    let known = queue.bounds().end - run.first;
+                    if known > 0 {
+                        repeated = Some(run.queue);
+                    }
+                    for (slot, index) in slots.zip(0..) {
+                        let entry = Entry {
+                            position,
+                            time: header.time,
+                            len: slot.len,
+                            tag: slot.tag,
+                            crc: slot.crc,
+                        };
+                        if index >= known {
+                            queue.push(&entry, pages);
+                        }
+                        position = entry.end();
+                    }
+                }
+                Item::Note(Note::Bounds { queue, start, end }) => {
+                    let queue = queues.entry(queue).or_default();
+                    queue.trim(start);
+                    queue.skip_to(end, &lost, pages);
+                }
+                Item::Note(Note::LogStart(start)) => self.start = self.start.max(start),
+                Item::Note(note) => self.metadata.apply(&note),
+            }
+        }
+        repeated
+    }
+
+    /// Takes in the next step of a walk. Returns what [`Contents::apply`] does.
+    pub fn replay(&mut self, step: &Step) -> Option<QueueId> {
+        match step {
+            Step::Frame(frame) => self.apply(&frame.header, &frame.table),
+            Step::Gap(gap) => {
+                self.last_gap = gap.blame;
+                None
+            }
+        }
+    }
+
+    /// Roughly what a snapshot adds to the log, where every table stands twice.
+    pub fn snapshot_len(&self) -> u64 {
+        2 * (self.metadata.encoded_len() + self.index.queues.len() * BOUNDS_LEN) as u64
+    }
+}

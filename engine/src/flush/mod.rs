@@ -1,0 +1,176 @@
+//! Group commit. There is no timer: while one frame is with the disk, the next group gathers.
+
+pub(crate) mod group;
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::time::Instant;
+
+use ringmq_io::earliest;
+
+use crate::commitlog::table::Note;
+use crate::error::WriteError;
+use crate::ids::{LogPosition, Placement, QueueId, RecordKind};
+use group::{Group, Record};
+
+/// Stands for a write until a [`Commit`] covers it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ticket {
+    group: u64,
+    records: Range<u32>,
+}
+
+/// How one group ended. Groups end in order.
+#[derive(Debug)]
+pub struct Commit {
+    pub(crate) group: u64,
+    /// The end of its frame.
+    pub(crate) end: Result<LogPosition, WriteError>,
+    /// A full disk refuses a group's records and still takes its notes.
+    pub(crate) placements: Result<Vec<Placement>, WriteError>,
+    pub(crate) queues: Vec<QueueId>,
+}
+
+impl Commit {
+    pub fn covers(&self, ticket: &Ticket) -> bool {
+        ticket.group <= self.group
+    }
+
+    /// Where the records of a write in this group went. Any other write has none.
+    pub fn outcome(&self, ticket: &Ticket) -> Result<&[Placement], WriteError> {
+        self.end.clone()?;
+        let Range { start, end } = ticket.records;
+        match &self.placements {
+            _ if start == end => Ok(&[]),
+            Ok(placements) => Ok(&placements[start as usize..end as usize]),
+            Err(error) => Err(error.clone()),
+        }
+    }
+
+    /// The group is on the disk once the durable position has come this far.
+    pub fn end(&self) -> Result<LogPosition, WriteError> {
+        self.end.clone()
+    }
+
+    /// The queues that grew.
+    pub fn queues(&self) -> &[QueueId] {
+        &self.queues
+    }
+}
+
+/// The groups that gather, and those that have ended and wait for their owner to hear of it.
+pub(crate) struct Groups {
+    gathering: VecDeque<Group>,
+    max_len: usize,
+    /// The number of the first group in `gathering`.
+    next: u64,
+    /// The groups before this one have ended.
+    ended: u64,
+    /// The last group that changes metadata.
+    last_change: Option<u64>,
+    /// How many groups ended without a frame.
+    pub failures: u64,
+    pub commits: VecDeque<Commit>,
+}
+
+impl Groups {
+    pub fn new(max_len: usize) -> Self {
+        Self {
+            gathering: VecDeque::new(),
+            max_len,
+            next: 0,
+            ended: 0,
+            last_change: None,
+            failures: 0,
+            commits: VecDeque::new(),
+        }
+    }
+
+    /// The group that takes the next write, which must start by `due`.
+    fn open(&mut self, due: Instant) -> (u64, &mut Group) {
+        if (self.gathering.back()).is_none_or(|last| last.max_frame_len() >= self.max_len) {
+            self.gathering.push_back(Group::default());
+        }
+        let last = self.gathering.len() - 1;
+        let group = &mut self.gathering[last];
+        group.due = earliest(group.due, Some(due));
+        (self.next + last as u64, group)
+    }
+
+    pub fn append(
+        &mut self,
+        queue: QueueId,
+        kind: RecordKind,
+        records: impl IntoIterator<Item = Record>,
+        now: Instant,
+    ) -> Ticket {
+        let (number, group) = self.open(now);
+        let first = group.record_count() as u32;
+        for record in records {
+            group.add(queue, kind, record);
+        }
+        Ticket {
+            group: number,
+            records: first..group.record_count() as u32,
+        }
+    }
+
+    pub fn note(&mut self, note: Note, due: Instant) -> Ticket {
+        let (number, group) = self.open(due);
+        note.encode(&mut group.notes);
+        if matches!(note, Note::Put { .. } | Note::Delete { .. }) {
+            self.last_change = Some(number);
+        }
+        Ticket {
+            group: number,
+            records: 0..0,
+        }
+    }
+
+    pub fn has_uncommitted_changes(&self) -> bool {
+        self.last_change.is_some_and(|last| last >= self.ended)
+    }
+
+    /// Hurries the changes to metadata that have not committed, and gives the last one's ticket.
+    pub fn hurry_changes(&mut self, now: Instant) -> Option<Ticket> {
+        let group = self.last_change.filter(|&last| last >= self.ended)?;
+        if let Some(index) = group.checked_sub(self.next) {
+            self.gathering[index as usize].due = Some(now);
+        }
+        Some(Ticket {
+            group,
+            records: 0..0,
+        })
+    }
+
+    pub fn has_ended(&self, ticket: &Ticket) -> bool {
+        ticket.group < self.ended
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.gathering.is_empty() && self.ended == self.next
+    }
+
+    /// When the first group must be written: at once if it is full.
+    pub fn due(&self, now: Instant) -> Option<Instant> {
+        match self.gathering.len() {
+            0 | 1 => self.gathering.front()?.due,
+            _ => Some(now),
+        }
+    }
+
+    /// Takes the first group for writing, or an empty one.
+    pub fn take(&mut self) -> (u64, Group) {
+        self.next += 1;
+        (
+            self.next - 1,
+            self.gathering.pop_front().unwrap_or_default(),
+        )
+    }
+
+    pub fn end(&mut self, commit: Commit) {
+        self.ended = commit.group + 1;
+        self.failures += u64::from(commit.end.is_err());
+        self.commits.push_back(commit);
+    }
+}

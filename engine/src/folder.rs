@@ -1,0 +1,214 @@
+//! The data folder: where each shard's files are, and the little that shards know of each other.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use ringmq_io::{DirEntry, Disk, Io, UnixMillis, block_on};
+
+use crate::commitlog::frame::{FORMAT_VERSION, LogId, Tip};
+use crate::commitlog::start_chain;
+use crate::config::Config;
+use crate::error::{InPath, OpenError};
+use crate::files::{list_if_present, number_in_name};
+use crate::ids::{LogPosition, ShardId};
+use crate::room::Room;
+
+pub const MAX_SHARDS: usize = ShardId::MAX.0 as usize + 1;
+/// Empty files in `commitlog/` whose names say these two things, where no flipped bit in a file
+/// can change them.
+const FORMAT_MARK: &str = "format-";
+const SHARDS_MARK: &str = "shards-";
+
+/// The caller keeps other processes out of it.
+#[derive(Debug)]
+pub struct DataFolder {
+    root: PathBuf,
+    shards: Vec<Usage>,
+}
+
+#[derive(Debug)]
+struct Usage {
+    allocated: AtomicU64,
+    /// The time of the segment that the shard would delete next.
+    oldest: AtomicU64,
+}
+
+impl DataFolder {
+    /// Opens the folder, and makes what it lacks to have at least `shards` shards.
+    pub fn open(
+        io: &mut dyn Io,
+        root: &Path,
+        shards: usize,
+        config: &Config,
+    ) -> Result<Arc<Self>, OpenError> {
+        let entries = list_checked(io, root)?;
+        let marked = marks(&entries, SHARDS_MARK).max().unwrap_or(0);
+        let count = shards.max(shards_in(&entries)).clamp(1, MAX_SHARDS);
+        let folder = Self::new(root, count);
+        let logs = folder.logs();
+        if entries.is_empty() {
+            let mark = format!("{FORMAT_MARK}{FORMAT_VERSION}");
+            block_on(io, async |disk| put_mark(disk, &logs, &mark).await).in_path(&logs)?;
+        }
+        for shard in folder.shards().skip(marked) {
+            folder.create_log_if_missing(io, shard, config)?;
+        }
+        block_on(io, async |disk| {
+            if marked == count {
+                // Whoever made the marks may have been killed before syncing them.
+                return disk
+                    .make_folder(&logs)
+                    .await
+                    .and(disk.sync_folder(&logs).await);
+            }
+            put_mark(disk, &logs, &format!("{SHARDS_MARK}{count}")).await?;
+            for old in marks(&entries, SHARDS_MARK) {
+                (disk.remove(&logs.join(format!("{SHARDS_MARK}{old}")))).await?;
+            }
+            Ok(())
+        })
+        .in_path(&logs)?;
+        Ok(Arc::new(folder))
+    }
+
+    /// Opens the folder as it is, and changes nothing.
+    pub fn find(io: &mut dyn Io, root: &Path) -> Result<Arc<Self>, OpenError> {
+        let folder = Self::new(root, shards_in(&list_checked(io, root)?));
+        if folder.shards.is_empty() {
+            let none = io::Error::new(io::ErrorKind::NotFound, "there is no RingMQ store in it");
+            return Err(none).in_path(root);
+        }
+        Ok(Arc::new(folder))
+    }
+
+    /// Gives a shard that has no segment an empty log. Returns whether it did.
+    pub fn create_log_if_missing(
+        &self,
+        io: &mut dyn Io,
+        shard: ShardId,
+        config: &Config,
+    ) -> Result<bool, OpenError> {
+        let (id, path) = (LogId(io.random()), self.log(shard));
+        block_on(io, async |disk| {
+            disk.make_folder(&path).await?;
+            let entries = disk.list(&path).await?;
+            if (entries.iter()).any(|entry| entry.size > 0 && number_in_name(&entry.name).is_some())
+            {
+                return disk.sync_folder(&path).await.map(|()| false);
+            }
+            let size = self.first_segment_size(disk, config).await?;
+            start_chain(disk, &path, id, Tip::default(), LogPosition(0), size).await?;
+            self.set_allocated(shard, size);
+            Ok(true)
+        })
+        .in_path(&path)
+    }
+
+    fn new(root: &Path, shards: usize) -> Self {
+        let usage = |_| Usage {
+            allocated: AtomicU64::new(0),
+            oldest: AtomicU64::new(u64::MAX),
+        };
+        Self {
+            root: root.into(),
+            shards: (0..shards).map(usage).collect(),
+        }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn shards(&self) -> impl ExactSizeIterator<Item = ShardId> + use<> {
+        (0..self.shards.len()).map(|shard| ShardId(shard as u8))
+    }
+
+    fn logs(&self) -> PathBuf {
+        self.root.join("commitlog")
+    }
+
+    pub(crate) fn log(&self, shard: ShardId) -> PathBuf {
+        self.logs().join(shard.to_string())
+    }
+
+    pub(crate) fn index(&self, shard: ShardId) -> PathBuf {
+        self.root.join("consumequeue").join(shard.to_string())
+    }
+
+    pub(crate) fn torn_tails(&self) -> PathBuf {
+        self.root.join("torn")
+    }
+
+    pub(crate) async fn room(
+        &self,
+        disk: &Disk,
+        snapshot: u64,
+        config: &Config,
+    ) -> io::Result<Room> {
+        let space = disk.space(&self.logs()).await?;
+        let allocated = self.shards.iter().map(|s| s.allocated.load(Relaxed)).sum();
+        Ok(Room::new(
+            space,
+            allocated,
+            self.shards.len(),
+            snapshot,
+            config,
+        ))
+    }
+
+    pub(crate) async fn first_segment_size(&self, disk: &Disk, config: &Config) -> io::Result<u64> {
+        let room = self.room(disk, 0, config).await?;
+        let wished = config.tuning.first_segment_size.min(config.segment_size);
+        Ok(room.segment_size(wished, 0).unwrap_or(room.least_segment))
+    }
+
+    pub(crate) fn set_allocated(&self, shard: ShardId, bytes: u64) {
+        self.shards[usize::from(shard.0)]
+            .allocated
+            .store(bytes, Relaxed);
+    }
+
+    /// Says how old the shard's next segment to delete is, and returns whether no shard has older.
+    pub(crate) fn offer_oldest(&self, shard: ShardId, time: Option<UnixMillis>) -> bool {
+        let time = time.map_or(u64::MAX, |time| time.0);
+        self.shards[usize::from(shard.0)]
+            .oldest
+            .store(time, Relaxed);
+        self.shards.iter().all(|s| s.oldest.load(Relaxed) >= time)
+    }
+}
+
+/// The entries of `commitlog/`, if they are ours to open.
+fn list_checked(io: &mut dyn Io, root: &Path) -> Result<Vec<DirEntry>, OpenError> {
+    let path = root.join("commitlog");
+    let entries = block_on(io, async |disk| list_if_present(disk, &path).await).in_path(&path)?;
+    if let Some(found) = marks(&entries, FORMAT_MARK).find(|&found| found > FORMAT_VERSION.into()) {
+        let found = found.try_into().unwrap_or(u16::MAX);
+        return Err(OpenError::NewerFormat { path, found });
+    }
+    if (entries.iter()).any(|entry| number_in_name(&entry.name).is_some()) {
+        return Err(OpenError::ForeignStore { path: root.into() });
+    }
+    Ok(entries)
+}
+
+fn shards_in(entries: &[DirEntry]) -> usize {
+    let folders = marks(entries, "").filter(|&shard| shard < MAX_SHARDS);
+    let counts = folders
+        .map(|last| last + 1)
+        .chain(marks(entries, SHARDS_MARK));
+    counts.max().unwrap_or(0).min(MAX_SHARDS)
+}
+
+fn marks(entries: &[DirEntry], prefix: &str) -> impl Iterator<Item = usize> {
+    (entries.iter()).filter_map(move |entry| entry.name.strip_prefix(prefix)?.parse().ok())
+}
+
+async fn put_mark(disk: &Disk, logs: &Path, name: &str) -> io::Result<()> {
+    disk.make_folder(logs).await?;
+    disk.create(&logs.join(name)).await?;
+    disk.sync_folder(logs).await
+}

@@ -1,0 +1,96 @@
+//! How much room the logs have, and how large a segment that allows.
+//!
+//! Each shard leaves a reserve of a few small segments unused. When only the reserve is left,
+//! records are refused, and notes, checkpoints and retention go on from it.
+
+use ringmq_io::Space;
+
+use crate::config::Config;
+
+const RESERVE_SEGMENTS: u64 = 4;
+
+pub(crate) struct Room {
+    /// Bytes that can still be allocated, on the disk and under the size cap.
+    pub free: u64,
+    /// The used share of the disk or of the cap, whichever is fuller.
+    pub used_ratio: f64,
+    /// The size of a segment when room is scarce.
+    pub least_segment: u64,
+    pub is_capped: bool,
+    shards: u64,
+}
+
+impl Room {
+    /// `allocated` is what the segments of all `shards` take.
+    pub fn new(
+        space: Space,
+        allocated: u64,
+        shards: usize,
+        snapshot: u64,
+        config: &Config,
+    ) -> Self {
+        let shards = shards as u64;
+        let cap = config.retention.size_cap.unwrap_or(u64::MAX);
+        let under_cap = cap.saturating_sub(allocated);
+        let disk_size = (space.used + space.free).max(1);
+        let least_segment = (disk_size.min(cap) / (64 * shards))
+            .min(config.tuning.first_segment_size)
+            .max(config.tuning.least_segment_size)
+            .min(config.segment_size)
+            // Retention must always be able to write its snapshot.
+            .max(4 * snapshot);
+        Self {
+            free: space.free.min(under_cap),
+            used_ratio: (space.used as f64 / disk_size as f64).max(allocated as f64 / cap as f64),
+            least_segment: whole_blocks(least_segment),
+            is_capped: under_cap < space.free,
+            shards,
+        }
+    }
+
+    fn above_reserve(&self) -> u64 {
+        (self.free).saturating_sub(self.shards * RESERVE_SEGMENTS * self.least_segment)
+    }
+
+    pub fn is_short(&self) -> bool {
+        self.above_reserve() < self.least_segment
+    }
+
+    /// The size for a segment of at least `needed` bytes, if the reserve allows one. Segments
+    /// shrink as room does, so that one shard cannot take what the others need.
+    pub fn segment_size(&self, wished: u64, needed: u64) -> Option<u64> {
+        let share = self.above_reserve() / (4 * self.shards);
+        let size = whole_blocks(wished.min(share).max(needed)).max(self.least_segment);
+        (size <= self.above_reserve()).then_some(size)
+    }
+}
+
+fn whole_blocks(bytes: u64) -> u64 {
+    bytes.next_multiple_of(4096)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MIB: u64 = 1 << 20;
+
+    fn room(used: u64, free: u64) -> Room {
+        Room::new(Space { used, free }, 0, 2, 0, &Config::default())
+    }
+
+    #[test]
+    fn the_reserve_is_a_few_segments_on_any_volume() {
+        let huge = room(100 << 40, 100 * MIB);
+        assert_eq!(huge.segment_size(1 << 30, 0), Some(8 * MIB));
+        assert!(room(100 << 40, 70 * MIB).is_short());
+        let tiny = room(50 * MIB, 10 * MIB);
+        assert_eq!(tiny.segment_size(1 << 30, 0), Some(MIB));
+        assert_eq!(tiny.segment_size(1 << 30, 4 * MIB), None);
+    }
+
+    #[test]
+    fn a_roomy_volume_gets_the_wished_size() {
+        assert_eq!(room(0, 1 << 40).segment_size(1 << 30, 0), Some(1 << 30));
+    }
+}

@@ -1,0 +1,299 @@
+//! One shard's store, as its owner sees it.
+
+use std::cell::Ref;
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use ringmq_io::{Chores, Completion, Io, UnixMillis, block_on, earliest};
+
+use crate::chores::warm::{MAX_WORKERS, Warming};
+use crate::chores::{checkpoint, index, prepare, retain, scrub, sync, warm, write};
+use crate::commitlog::frame::LogId;
+use crate::commitlog::table::{Note, RUN_LEN, SLOT_LEN};
+use crate::config::{Config, FlushMode};
+use crate::error::{OpenError, ReadError, WriteError};
+use crate::flush::group::Record;
+use crate::flush::{Commit, Ticket};
+use crate::folder::DataFolder;
+use crate::ids::{LogPosition, QueueId, QueueOffset, RecordKind, ShardId, TagHash};
+use crate::metadata::{GIVEN_UP, Metadata, given_up_entry};
+use crate::policy::RetentionPolicy;
+use crate::read::{self, Cold, ReadLimit, Records, Stored, Unread};
+use crate::recovery::Recovery;
+use crate::shared::{Counters, Shared};
+
+/// The most that one append or one value may add to the log.
+pub const MAX_WRITE: usize = 64 << 20;
+/// A change that nobody waits for rides with the next frame, or gets its own after this long.
+const UNHURRIED: Duration = Duration::from_millis(100);
+
+/// A commit log, its queues and its metadata. Reads see only what has committed.
+///
+/// The owner passes it the completions that carry its shard's number as their owner, and calls
+/// [`Store::advance`] before each wait.
+pub struct Store {
+    shared: Rc<Shared>,
+    warming: Rc<Warming>,
+    chores: Chores,
+}
+
+/// How a shard is doing.
+#[derive(Clone, Debug)]
+pub struct Status {
+    /// Why records are refused, if they are.
+    pub refusal: Option<WriteError>,
+    /// How long the oldest write that is due has waited.
+    pub waited: Duration,
+    pub log_bytes: u64,
+    pub allocated_bytes: u64,
+    /// The number of damaged places in each segment that has any.
+    pub damage: Vec<(String, usize)>,
+    pub counters: Counters,
+}
+
+impl Store {
+    /// Recovers a shard. This waits for the disk, and nothing else may be in flight on `io`.
+    pub fn open(
+        io: &mut dyn Io,
+        folder: Arc<DataFolder>,
+        shard: ShardId,
+        config: Config,
+        policy: Rc<dyn RetentionPolicy>,
+    ) -> Result<Self, OpenError> {
+        let spare_id = LogId(io.random());
+        let recovered = block_on(io, async |disk| {
+            let (folder, config) = (&*folder, &config);
+            Recovery {
+                disk,
+                folder,
+                shard,
+                config,
+            }
+            .run(spare_id)
+            .await
+        })?;
+        let (_, checkpoint_len) = recovered.checkpointed;
+        let shared = Rc::new(Shared::new(shard, folder, config, recovered));
+        let mut chores = Chores::new(shard.0.into());
+        macro_rules! start {
+            ($chore:path $(, $argument:expr)?) => {{
+                let shared = shared.clone();
+                chores.start(io, async move |disk| $chore(disk, &shared $(, $argument)?).await);
+            }};
+        }
+        start!(write::run);
+        if let FlushMode::Async { interval } = shared.config.flush {
+            start!(sync::run, interval);
+        }
+        start!(prepare::run);
+        start!(index::run);
+        start!(index::rebuild_when_damaged);
+        start!(checkpoint::run, checkpoint_len);
+        start!(retain::run, &*policy);
+        if shared.config.scrub_rate > 0 {
+            start!(scrub::run);
+        }
+        let warming = Rc::default();
+        Ok(Self {
+            shared,
+            warming,
+            chores,
+        })
+    }
+
+    pub fn complete(&mut self, completion: Completion) {
+        self.chores.complete(completion);
+    }
+
+    /// Starts whatever work is due, and returns when it must be called again at the latest.
+    pub fn advance(&mut self, io: &mut dyn Io) -> Option<Instant> {
+        self.chores.advance(io)
+    }
+
+    /// Adds records to the end of a queue, all or none.
+    pub fn append(
+        &mut self,
+        queue: QueueId,
+        kind: RecordKind,
+        records: impl AsRef<[Record]> + IntoIterator<Item = Record>,
+        now: Instant,
+    ) -> Result<Ticket, WriteError> {
+        let len = |record: &Record| record.bytes.len() + 2 * (RUN_LEN + SLOT_LEN);
+        self.admit(records.as_ref().iter().map(len).sum())?;
+        if let Some(shortage) = self.shared.shortage() {
+            return Err(WriteError::Full(shortage));
+        }
+        Ok((self.shared.groups.borrow_mut()).append(queue, kind, records, now))
+    }
+
+    /// Sets a value in the metadata. Nothing hurries it: see [`Store::hurry`].
+    ///
+    /// # Panics
+    ///
+    /// If the key starts with a zero byte: those are the engine's own.
+    pub fn put(&mut self, key: &[u8], value: &[u8], now: Instant) -> Result<(), WriteError> {
+        assert_ne!(key.first(), Some(&GIVEN_UP), "a reserved key");
+        self.change(Note::Put { key, value }, key.len() + value.len(), now)
+    }
+
+    /// Removes a value from the metadata, as unhurried as [`Store::put`].
+    pub fn delete(&mut self, key: &[u8], now: Instant) -> Result<(), WriteError> {
+        self.change(Note::Delete { key }, key.len(), now)
+    }
+
+    /// Lets readers skip whatever is damaged in a stretch of the log.
+    pub fn give_up(
+        &mut self,
+        stretch: &Range<LogPosition>,
+        now: Instant,
+    ) -> Result<(), WriteError> {
+        let (key, value) = &given_up_entry(stretch);
+        self.change(Note::Put { key, value }, key.len() + value.len(), now)
+    }
+
+    fn change(&mut self, note: Note, len: usize, now: Instant) -> Result<(), WriteError> {
+        self.admit(2 * len)?;
+        let (log, contents) = (self.shared.log.borrow(), self.shared.contents.borrow());
+        // The very last of the reserve is for the snapshot that lets retention free room.
+        if let (Some(shortage), None) = (&log.shortage, log.spare())
+            && log.left_in_active() < 2 * contents.snapshot_len() + log.active().size / 8
+        {
+            return Err(WriteError::Full(shortage.clone()));
+        }
+        self.shared.groups.borrow_mut().note(note, now + UNHURRIED);
+        Ok(())
+    }
+
+    fn admit(&self, size: usize) -> Result<(), WriteError> {
+        self.shared.check_failure()?;
+        if self.shared.signals.closing.get() {
+            return Err(WriteError::Closing);
+        }
+        if size > MAX_WRITE {
+            let limit = MAX_WRITE;
+            return Err(WriteError::TooLarge { size, limit });
+        }
+        Ok(())
+    }
+
+    /// Starts the changes to metadata that have not committed, and gives the last one's ticket.
+    pub fn hurry(&mut self, now: Instant) -> Option<Ticket> {
+        self.shared.groups.borrow_mut().hurry_changes(now)
+    }
+
+    /// Whether [`Store::metadata`] shows every change that was asked for.
+    pub fn is_settled(&self) -> bool {
+        !self.shared.groups.borrow().has_uncommitted_changes()
+    }
+
+    /// The next group that has ended. The owner must take them all.
+    pub fn next_commit(&mut self) -> Option<Commit> {
+        self.shared.groups.borrow_mut().commits.pop_front()
+    }
+
+    /// Whether the log is durable up to `position`. If it is not, a sync starts without delay.
+    pub fn sync_to(&mut self, position: LogPosition) -> Result<bool, WriteError> {
+        if self.shared.log.borrow().durable >= position {
+            return Ok(true);
+        }
+        self.shared.sync_soon(position);
+        self.shared.check_failure().map(|()| false)
+    }
+
+    pub fn metadata(&self) -> Ref<'_, Metadata> {
+        Ref::map(self.shared.contents.borrow(), |contents| &contents.metadata)
+    }
+
+    /// The offsets that can be read.
+    pub fn bounds(&self, queue: QueueId) -> Range<QueueOffset> {
+        self.shared.contents.borrow().index.bounds(queue)
+    }
+
+    /// The queue that was the `index`th to be written to, and its bounds.
+    pub fn queue(&self, index: usize) -> Option<(QueueId, Range<QueueOffset>)> {
+        let contents = self.shared.contents.borrow();
+        (contents.index.queues.get_index(index)).map(|(&id, queue)| (id, queue.bounds()))
+    }
+
+    /// The commit position.
+    pub fn position(&self) -> LogPosition {
+        self.shared.tip()
+    }
+
+    /// The records from `from` on whose tag is `wanted`. They stop short of one that is damaged,
+    /// and a read that starts there fails.
+    pub fn read(
+        &self,
+        queue: QueueId,
+        from: QueueOffset,
+        limit: ReadLimit,
+        wanted: impl Fn(TagHash) -> bool,
+    ) -> Result<Records, Unread> {
+        read::records(&self.shared, queue, from, limit, wanted)
+    }
+
+    pub fn stored(&self, queue: QueueId, offset: QueueOffset) -> Result<Option<Stored>, Unread> {
+        read::in_index(&self.shared, queue, |reader| {
+            let entry = (reader.bounds().contains(&offset)).then(|| reader.entry(offset));
+            Ok((entry.transpose()?).map(|e| Stored {
+                position: e.position,
+                time: e.time,
+            }))
+        })
+    }
+
+    /// The offset of the first record stored at or after `time`, or the queue's end.
+    pub fn offset_at(&self, queue: QueueId, time: UnixMillis) -> Result<QueueOffset, Unread> {
+        read::in_index(&self.shared, queue, |reader| {
+            reader.partition_point(|e| e.time < time)
+        })
+    }
+
+    /// Fetches what a read lacked. [`Store::next_warmed`] gives `waiter` back when it is done.
+    pub fn warm(&mut self, io: &dyn Io, cold: Cold, waiter: usize) {
+        self.warming.asked.borrow_mut().push_back((waiter, cold));
+        if self.warming.workers.get() < MAX_WORKERS {
+            self.warming.workers.update(|workers| workers + 1);
+            let (shared, warming) = (self.shared.clone(), self.warming.clone());
+            (self.chores).start(io, async move |disk| {
+                warm::run(disk, &shared, &warming).await
+            });
+        }
+    }
+
+    pub fn next_warmed(&mut self) -> Option<(usize, Result<(), ReadError>)> {
+        self.warming.done.borrow_mut().pop_front()
+    }
+
+    /// Refuses further writes, and makes the accepted ones durable without delay.
+    pub fn close(&mut self) {
+        self.shared.signals.closing.set(true);
+    }
+
+    /// `Some` once [`Store::close`] has done its work, or cannot.
+    pub fn closed(&self) -> Option<Result<(), WriteError>> {
+        let (shared, signals) = (&self.shared, &self.shared.signals);
+        let is_durable = shared.log.borrow().unsynced() == 0 && signals.unvouched.get().is_none();
+        let is_idle = signals.closing.get() && shared.groups.borrow().is_idle();
+        (is_idle && (is_durable || shared.has_failed())).then(|| shared.check_failure())
+    }
+
+    pub fn status(&self, now: Instant) -> Status {
+        let (shared, log) = (&self.shared, self.shared.log.borrow());
+        let due = earliest(
+            shared.signals.writing_since.get(),
+            shared.groups.borrow().due(now),
+        );
+        shared.forget_past_damage();
+        Status {
+            refusal: (shared.check_failure().err()).or(shared.shortage().map(WriteError::Full)),
+            waited: due.map_or(Duration::ZERO, |due| now.saturating_duration_since(due)),
+            log_bytes: log.tip.position - log.segments[0].base,
+            allocated_bytes: log.allocated(),
+            damage: shared.damage.borrow().by_segment(shared.id),
+            counters: shared.counters.borrow().clone(),
+        }
+    }
+}
