@@ -1,1 +1,24 @@
-//! Shards, the catalog and the loop that each core runs.
+//! What messages mean: topics, groups, offsets and waiting pulls, and the loop that each core runs.
+//!
+//! A [`FrontEnd`] turns a protocol into [`Request`]s. Each goes to the shard that holds its queue,
+//! on this core or by mail on another, and gets one [`Reply`]. The control thread asks the same
+//! way, through a [`Link`].
+
+mod catalog;
+mod core_loop;
+mod link;
+mod offsets;
+mod post;
+mod request;
+mod retention;
+mod shard;
+
+pub use catalog::{Catalog, Group, MAX_QUEUES, Queue, Topic, TopicId, TopicSettings};
+pub use core_loop::{Context, Core, FRONT_END, FrontEnd, Setup};
+pub use link::Link;
+pub use post::Post;
+pub use request::{
+    CallId, Change, GroupOffset, Listing, Pull, PullStatus, Pulled, Query, Refusal, Reply, Request,
+    ShardReport, TagFilter, Volume,
+};
+pub use retention::CleaningHours;
