@@ -1,0 +1,17 @@
+//! The JSON bodies of requests and responses.
+
+mod fastjson;
+mod heartbeat;
+mod lenient;
+mod route;
+mod stats;
+mod topic;
+
+pub use fastjson::{Body, BodyError};
+pub use heartbeat::{
+    ClientConfig, ConsumeFromWhere, ConsumeType, ConsumerData, ConsumerList, Heartbeat,
+    MessageModel, ProducerData, Subscription,
+};
+pub use route::{BrokerData, ClusterInfo, MASTER_ID, QueueData, TopicRoute};
+pub use stats::{ConsumeStats, MessageQueue, QueueProgress, QueueStats, TopicStats};
+pub use topic::{TopicConfig, TopicList};
