@@ -28,6 +28,7 @@
 #![forbid(unsafe_code)]
 
 pub mod body;
+pub mod client;
 pub mod code;
 mod excerpt;
 pub mod flags;
