@@ -1,13 +1,15 @@
 //! Submit an operation, get a completion.
 //!
 //! [`Io`] is all that a core knows of disks, sockets and clocks, so the same broker code runs on
-//! any driver. [`Uring`] is the kernel's.
+//! any driver. [`Uring`] is the kernel's, and the `sim` feature adds a simulated machine.
 
 mod chore;
 mod clock;
 mod disk;
 mod handle;
 mod op;
+#[cfg(feature = "sim")]
+pub mod sim;
 mod uring;
 
 use std::io;
