@@ -18,7 +18,7 @@ pub use core_loop::{Context, Core, FRONT_END, FrontEnd, Setup};
 pub use link::Link;
 pub use post::Post;
 pub use request::{
-    CallId, Change, GroupOffset, Listing, Pull, PullStatus, Pulled, Query, Refusal, Reply, Request,
-    ShardReport, TagFilter, Volume,
+    CallId, Change, GroupOffset, Listing, Progress, Pull, PullStatus, Pulled, Query, Refusal,
+    Reply, Request, ShardReport, TagFilter, Volume,
 };
 pub use retention::CleaningHours;

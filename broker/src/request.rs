@@ -66,10 +66,10 @@ pub enum Query {
     Bounds,
     /// [`Reply::GroupOffset`], which counts every commit that was asked for before.
     GroupOffset(Arc<str>),
-    /// [`Reply::Offset`] of the first message stored at or after this time, or of the end.
+    /// [`Reply::OffsetAt`]: of the first message stored at or after this time, or the end.
     OffsetAt(UnixMillis),
-    /// [`Reply::Time`] at which this message was stored.
-    TimeOf(QueueOffset),
+    /// [`Reply::Progress`] of a group, or of the queue's producers.
+    Progress(Option<Arc<str>>),
 }
 
 #[derive(Clone, Debug)]
@@ -125,8 +125,12 @@ pub enum Reply {
     Pulled(Pulled),
     Bounds(Range<QueueOffset>),
     GroupOffset(GroupOffset),
-    Offset(QueueOffset),
-    Time(Option<UnixMillis>),
+    OffsetAt {
+        offset: QueueOffset,
+        /// The queue's first offset.
+        start: QueueOffset,
+    },
+    Progress(Progress),
     Queues(Listing<(QueueId, Range<QueueOffset>), usize>),
     Offsets(Listing<(QueueId, String, QueueOffset), Vec<u8>>),
     Report(Box<ShardReport>),
@@ -157,6 +161,20 @@ pub enum GroupOffset {
     /// The group has committed nothing, and the queue is young enough to be read from its start.
     NoneOnYoungQueue,
     None,
+}
+
+/// How far a group, or the producers, have come in one queue.
+#[derive(Clone, Debug)]
+pub struct Progress {
+    pub bounds: Range<QueueOffset>,
+    /// The group's committed offset, or the queue's end.
+    pub offset: QueueOffset,
+    /// When the message before that offset was stored.
+    pub last_time: Option<UnixMillis>,
+    /// The offset after the group's last pull.
+    pub pulled: QueueOffset,
+    /// Messages that the group pulled in a second, over the last minute.
+    pub pull_rate: f64,
 }
 
 /// A part of a long list, short enough not to hold up a core.

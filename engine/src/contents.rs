@@ -1,6 +1,6 @@
 //! What the log says, up to some frame. Commits, recovery and reindexing all build it the same way.
 
-use crate::commitlog::frame::Header;
+use crate::commitlog::frame::{Header, frame_len};
 use crate::commitlog::table::{self, BOUNDS_LEN, Item, Note};
 use crate::commitlog::walk::Step;
 use crate::cq::ConsumeQueues;
@@ -81,8 +81,10 @@ impl Contents {
         }
     }
 
-    /// Roughly what a snapshot adds to the log, where every table stands twice.
-    pub fn snapshot_len(&self) -> u64 {
-        2 * (self.metadata.encoded_len() + self.index.queues.len() * BOUNDS_LEN) as u64
+    /// Roughly what a snapshot adds to the log, in frames of `chunk_size` bytes of notes.
+    pub fn snapshot_len(&self, chunk_size: usize) -> u64 {
+        const CLOSING_FRAMES: usize = 4;
+        let notes = self.metadata.encoded_len() + self.index.queues.len() * BOUNDS_LEN;
+        (frame_len(notes, 0) + (notes / chunk_size + CLOSING_FRAMES) * frame_len(0, 0)) as u64
     }
 }

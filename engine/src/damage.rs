@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -51,6 +52,16 @@ impl Damage {
             spots.retain(|&position, _| keep(position));
             !spots.is_empty()
         });
+    }
+
+    /// Forgets the places in a stretch that has been found sound, except those in `but`. Returns
+    /// whether frames had been missing there.
+    pub fn heal(&mut self, stretch: Range<LogPosition>, but: &[(LogPosition, DamageKind)]) -> bool {
+        let is_healed = |at| stretch.contains(&at) && but.iter().all(|&(other, _)| other != at);
+        let had_gap =
+            (self.spots()).any(|(_, at, kind)| kind == DamageKind::Frames && is_healed(at));
+        self.retain(|at| !is_healed(at));
+        had_gap
     }
 
     /// Each place with its segment's base.

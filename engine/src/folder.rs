@@ -32,6 +32,7 @@ pub struct DataFolder {
 #[derive(Debug)]
 struct Usage {
     allocated: AtomicU64,
+    snapshot: AtomicU64,
     /// The time of the segment that the shard would delete next.
     oldest: AtomicU64,
 }
@@ -46,23 +47,28 @@ impl DataFolder {
     ) -> Result<Arc<Self>, OpenError> {
         let entries = list_checked(io, root)?;
         let marked = marks(&entries, SHARDS_MARK).max().unwrap_or(0);
-        let count = shards.max(shards_in(&entries)).clamp(1, MAX_SHARDS);
-        let folder = Self::new(root, count);
+        let mut folder = Self::new(root, shards.max(shards_in(&entries)).clamp(1, MAX_SHARDS));
         let logs = folder.logs();
         if entries.is_empty() {
             let mark = format!("{FORMAT_MARK}{FORMAT_VERSION}");
             block_on(io, async |disk| put_mark(disk, &logs, &mark).await).in_path(&logs)?;
         }
         for shard in folder.shards().skip(marked) {
-            folder.create_log_if_missing(io, shard, config)?;
+            match folder.create_log_if_missing(io, shard, config) {
+                // What is stored must open on a full disk too, however many cores there are now.
+                Err(error) if marked > 0 => {
+                    tracing::warn!("going on with {marked} shards: {error}");
+                    folder.shards.truncate(marked);
+                    break;
+                }
+                created => created?,
+            };
         }
+        let count = folder.shards.len();
         block_on(io, async |disk| {
+            sync_with_parents(disk, &logs).await?;
             if marked == count {
-                // Whoever made the marks may have been killed before syncing them.
-                return disk
-                    .make_folder(&logs)
-                    .await
-                    .and(disk.sync_folder(&logs).await);
+                return Ok(());
             }
             put_mark(disk, &logs, &format!("{SHARDS_MARK}{count}")).await?;
             for old in marks(&entries, SHARDS_MARK) {
@@ -110,6 +116,7 @@ impl DataFolder {
     fn new(root: &Path, shards: usize) -> Self {
         let usage = |_| Usage {
             allocated: AtomicU64::new(0),
+            snapshot: AtomicU64::new(0),
             oldest: AtomicU64::new(u64::MAX),
         };
         Self {
@@ -142,12 +149,10 @@ impl DataFolder {
         self.root.join("torn")
     }
 
-    pub(crate) async fn room(
-        &self,
-        disk: &Disk,
-        snapshot: u64,
-        config: &Config,
-    ) -> io::Result<Room> {
+    /// All shards get the same answer, so that each frees room when any lacks it.
+    pub(crate) async fn room(&self, disk: &Disk, config: &Config) -> io::Result<Room> {
+        let snapshots = self.shards.iter().map(|s| s.snapshot.load(Relaxed));
+        let snapshot = snapshots.max().unwrap_or(0);
         let space = disk.space(&self.logs()).await?;
         let allocated = self.shards.iter().map(|s| s.allocated.load(Relaxed)).sum();
         Ok(Room::new(
@@ -160,7 +165,7 @@ impl DataFolder {
     }
 
     pub(crate) async fn first_segment_size(&self, disk: &Disk, config: &Config) -> io::Result<u64> {
-        let room = self.room(disk, 0, config).await?;
+        let room = self.room(disk, config).await?;
         let wished = config.tuning.first_segment_size.min(config.segment_size);
         Ok(room.segment_size(wished, 0).unwrap_or(room.least_segment))
     }
@@ -168,6 +173,12 @@ impl DataFolder {
     pub(crate) fn set_allocated(&self, shard: ShardId, bytes: u64) {
         self.shards[usize::from(shard.0)]
             .allocated
+            .store(bytes, Relaxed);
+    }
+
+    pub(crate) fn set_snapshot_len(&self, shard: ShardId, bytes: u64) {
+        self.shards[usize::from(shard.0)]
+            .snapshot
             .store(bytes, Relaxed);
     }
 
@@ -195,12 +206,13 @@ fn list_checked(io: &mut dyn Io, root: &Path) -> Result<Vec<DirEntry>, OpenError
     Ok(entries)
 }
 
+/// A shard is used only once the mark counts it. Folders tell only if the mark is gone.
 fn shards_in(entries: &[DirEntry]) -> usize {
-    let folders = marks(entries, "").filter(|&shard| shard < MAX_SHARDS);
-    let counts = folders
-        .map(|last| last + 1)
-        .chain(marks(entries, SHARDS_MARK));
-    counts.max().unwrap_or(0).min(MAX_SHARDS)
+    let last_folder = marks(entries, "").filter(|&shard| shard < MAX_SHARDS).max();
+    let count = marks(entries, SHARDS_MARK)
+        .max()
+        .or(last_folder.map(|last| last + 1));
+    count.unwrap_or(0).min(MAX_SHARDS)
 }
 
 fn marks(entries: &[DirEntry], prefix: &str) -> impl Iterator<Item = usize> {
@@ -211,4 +223,21 @@ async fn put_mark(disk: &Disk, logs: &Path, name: &str) -> io::Result<()> {
     disk.make_folder(logs).await?;
     disk.create(&logs.join(name)).await?;
     disk.sync_folder(logs).await
+}
+
+/// Whoever made any of these folders may not have synced it, and a power cut would take it all.
+async fn sync_with_parents(disk: &Disk, folder: &Path) -> io::Result<()> {
+    use io::ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem};
+    for folder in std::path::absolute(folder)?.ancestors() {
+        match disk.sync_folder(folder).await {
+            // Nothing of ours was made in a folder like that.
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    InvalidInput | PermissionDenied | ReadOnlyFilesystem
+                ) => {}
+            synced => synced?,
+        }
+    }
+    Ok(())
 }

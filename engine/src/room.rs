@@ -7,16 +7,18 @@ use ringmq_io::Space;
 
 use crate::config::Config;
 
+const BLOCK: u64 = 4096;
 const RESERVE_SEGMENTS: u64 = 4;
 
 pub(crate) struct Room {
     /// Bytes that can still be allocated, on the disk and under the size cap.
-    pub free: u64,
+    free: u64,
     /// The used share of the disk or of the cap, whichever is fuller.
     pub used_ratio: f64,
     /// The size of a segment when room is scarce.
     pub least_segment: u64,
     pub is_capped: bool,
+    reserve: u64,
     shards: u64,
 }
 
@@ -36,20 +38,21 @@ impl Room {
         let least_segment = (disk_size.min(cap) / (64 * shards))
             .min(config.tuning.first_segment_size)
             .max(config.tuning.least_segment_size)
-            .min(config.segment_size)
-            // Retention must always be able to write its snapshot.
-            .max(4 * snapshot);
+            .min(config.segment_size);
+        // Retention must always be able to write its snapshot.
+        let for_snapshot = 3 * snapshot;
         Self {
             free: space.free.min(under_cap),
             used_ratio: (space.used as f64 / disk_size as f64).max(allocated as f64 / cap as f64),
-            least_segment: whole_blocks(least_segment),
+            least_segment: whole_blocks(least_segment.max(for_snapshot)),
+            reserve: shards * (RESERVE_SEGMENTS * least_segment + for_snapshot),
             is_capped: under_cap < space.free,
             shards,
         }
     }
 
     fn above_reserve(&self) -> u64 {
-        (self.free).saturating_sub(self.shards * RESERVE_SEGMENTS * self.least_segment)
+        self.free.saturating_sub(self.reserve)
     }
 
     pub fn is_short(&self) -> bool {
@@ -63,10 +66,17 @@ impl Room {
         let size = whole_blocks(wished.min(share).max(needed)).max(self.least_segment);
         (size <= self.above_reserve()).then_some(size)
     }
+
+    /// The size for a segment out of the reserve, once a log has too little `left` for its notes.
+    /// Taking it sooner could leave none for the shard that has something to delete.
+    pub fn reserve_segment_size(&self, left: u64) -> Option<u64> {
+        let size = self.least_segment.min(self.free / BLOCK * BLOCK);
+        (left < self.least_segment && size > 0).then_some(size)
+    }
 }
 
 fn whole_blocks(bytes: u64) -> u64 {
-    bytes.next_multiple_of(4096)
+    bytes.next_multiple_of(BLOCK)
 }
 
 #[cfg(test)]

@@ -146,9 +146,13 @@ impl Shared {
         self.log.borrow().shortage.clone().or_else(page_trouble)
     }
 
+    pub fn snapshot_len(&self) -> u64 {
+        (self.contents.borrow()).snapshot_len(self.config.tuning.chunk_size)
+    }
+
     pub async fn room(&self, disk: &Disk) -> io::Result<Room> {
-        let snapshot = self.contents.borrow().snapshot_len();
-        self.folder.room(disk, snapshot, &self.config).await
+        self.folder.set_snapshot_len(self.id, self.snapshot_len());
+        self.folder.room(disk, &self.config).await
     }
 
     pub fn publish_allocated(&self) {

@@ -155,10 +155,13 @@ impl Store {
 
     fn change(&mut self, note: Note, len: usize, now: Instant) -> Result<(), WriteError> {
         self.admit(2 * len)?;
-        let (log, contents) = (self.shared.log.borrow(), self.shared.contents.borrow());
+        let log = self.shared.log.borrow();
         // The very last of the reserve is for the snapshot that lets retention free room.
-        if let (Some(shortage), None) = (&log.shortage, log.spare())
-            && log.left_in_active() < 2 * contents.snapshot_len() + log.active().size / 8
+        if let Some(shortage) = &log.shortage
+            && log.left()
+                < len as u64
+                    + 2 * self.shared.snapshot_len()
+                    + self.shared.config.tuning.least_segment_size / 8
         {
             return Err(WriteError::Full(shortage.clone()));
         }
@@ -183,9 +186,10 @@ impl Store {
         self.shared.groups.borrow_mut().hurry_changes(now)
     }
 
-    /// Whether [`Store::metadata`] shows every change that was asked for.
+    /// Whether [`Store::metadata`] shows every change that a restart might find. A write that
+    /// failed may have reached the disk.
     pub fn is_settled(&self) -> bool {
-        !self.shared.groups.borrow().has_uncommitted_changes()
+        !self.shared.has_failed() && !self.shared.groups.borrow().has_uncommitted_changes()
     }
 
     /// The next group that has ended. The owner must take them all.

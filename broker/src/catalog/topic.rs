@@ -1,5 +1,6 @@
 //! Topics and consumer groups, as the log stores them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ringmq_engine::{QueueId, ShardId};
@@ -33,10 +34,11 @@ pub struct TopicSettings {
     pub read_queues: u32,
     pub write_queues: u32,
     /// RocketMQ's permission bits.
-    pub permission: u8,
-    /// RocketMQ's `order` and `topicSysFlag`, which only clients interpret.
+    pub permission: i32,
+    /// RocketMQ's `order`, `topicSysFlag` and `attributes`, which only clients interpret.
     pub ordered: bool,
     pub system_flags: i32,
+    pub attributes: BTreeMap<String, String>,
     /// Whether retention keeps its messages as it keeps unconsumed ones.
     pub holds_dead_letters: bool,
 }

@@ -2,6 +2,7 @@
 
 mod appends;
 mod parked;
+mod pull_counts;
 mod reads;
 
 use std::collections::VecDeque;
@@ -221,13 +222,10 @@ impl Shard {
     }
 
     fn report(&self, now: Instant) -> Box<ShardReport> {
-        let pulled = self.reads.pulled.iter();
         Box::new(ShardReport {
             status: self.store.status(now),
             stored: self.appends.stored(),
-            pulled: pulled
-                .map(|((topic, group), &volume)| (*topic, group.clone(), volume))
-                .collect(),
+            pulled: self.reads.pulled.by_topic(),
             waiting_pulls: self.reads.parked.len(),
         })
     }

@@ -1,18 +1,16 @@
 //! Answers pulls and queries, once there is a message to give and its pages are in memory.
 
-use std::sync::Arc;
 use std::time::Instant;
 
-use ahash::AHashMap;
 use ringmq_engine::{QueueId, QueueOffset, Store, Unread};
-use ringmq_io::{FileRange, Io};
+use ringmq_io::Io;
 use slab::Slab;
 
 use super::parked::{OpenPull, Parked};
-use crate::catalog::TopicId;
+use super::pull_counts::PullCounts;
 use crate::offsets;
 use crate::request::{
-    Caller, GroupOffset, PullStatus, Pulled, Query, Refusal, Replies, Reply, Volume,
+    Caller, GroupOffset, Progress, PullStatus, Pulled, Query, Refusal, Replies, Reply,
 };
 
 /// A queue is young until it loses a message, or its shard has logged this much since its first.
@@ -30,7 +28,7 @@ pub(super) struct Reads {
     pub parked: Parked,
     /// Reads that wait for the disk, and how often each has.
     warming: Slab<(Read, u32)>,
-    pub pulled: AHashMap<(TopicId, Arc<str>), Volume>,
+    pub pulled: PullCounts,
 }
 
 impl Reads {
@@ -65,7 +63,9 @@ impl Reads {
     ) {
         let answer = match &mut read {
             Read::Pull(open) => self.pull(store, open, io.now().instant),
-            Read::Query(_, queue, query) => answer(store, *queue, query).map(Some),
+            Read::Query(_, queue, query) => {
+                answer(store, &self.pulled, *queue, query, io.now().instant).map(Some)
+            }
         };
         let reply = match (answer, read.caller(), read) {
             (Ok(Some(reply)), caller, _) => (caller, Ok(reply)),
@@ -95,10 +95,7 @@ impl Reads {
         let (status, next, runs) = match (nearest == pull.from).then(read).transpose()? {
             None => (PullStatus::OutOfBounds, nearest, Vec::new()),
             Some(records) if records.count > 0 => {
-                let key = (TopicId::of(pull.queue).0, pull.group.clone());
-                let volume = self.pulled.entry(key).or_default();
-                volume.messages += records.count as u64;
-                volume.bytes += records.runs.iter().map(FileRange::len).sum::<usize>() as u64;
+                self.pulled.count(pull, &records, now);
                 (PullStatus::Found, records.next, records.runs)
             }
             // Unwanted messages that come while it waits do not end the wait.
@@ -131,7 +128,13 @@ impl Read {
     }
 }
 
-fn answer(store: &Store, queue: QueueId, query: &Query) -> Result<Reply, Unread> {
+fn answer(
+    store: &Store,
+    pulled: &PullCounts,
+    queue: QueueId,
+    query: &Query,
+    now: Instant,
+) -> Result<Reply, Unread> {
     Ok(match query {
         Query::Bounds => Reply::Bounds(store.bounds(queue)),
         Query::GroupOffset(group) => Reply::GroupOffset(match offsets::get(store, queue, group) {
@@ -139,8 +142,28 @@ fn answer(store: &Store, queue: QueueId, query: &Query) -> Result<Reply, Unread>
             None if is_young(store, queue)? => GroupOffset::NoneOnYoungQueue,
             None => GroupOffset::None,
         }),
-        Query::OffsetAt(time) => Reply::Offset(store.offset_at(queue, *time)?),
-        Query::TimeOf(offset) => Reply::Time(store.stored(queue, *offset)?.map(|at| at.time)),
+        Query::OffsetAt(time) => Reply::OffsetAt {
+            offset: store.offset_at(queue, *time)?,
+            start: store.bounds(queue).start,
+        },
+        Query::Progress(group) => {
+            let bounds = store.bounds(queue);
+            let (offset, (pulled, pull_rate)) = match group {
+                Some(group) => (
+                    offsets::get(store, queue, group).unwrap_or(bounds.start),
+                    pulled.progress(queue, group, now),
+                ),
+                None => (bounds.end, Default::default()),
+            };
+            let last = store.stored(queue, QueueOffset(offset.0.wrapping_sub(1)))?;
+            Reply::Progress(Progress {
+                bounds,
+                offset,
+                last_time: last.map(|stored| stored.time),
+                pulled: offset.max(pulled),
+                pull_rate,
+            })
+        }
     })
 }
 

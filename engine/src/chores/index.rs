@@ -11,6 +11,7 @@ use crate::commitlog::walk::Walker;
 use crate::contents::Contents;
 use crate::cq::ConsumeQueues;
 use crate::cq::entry::Entry;
+use crate::cq::pages::PageFile;
 use crate::files::remove_if_present;
 use crate::ids::LogPosition;
 use crate::recovery::progress::Progress;
@@ -52,16 +53,20 @@ pub(crate) async fn rebuild_when_damaged(disk: &Disk, shard: &Shared) {
         let _ = remove_if_present(disk, &folder.join(checkpoint::FILE_NAME)).await;
         signals.checkpointed.set(LogPosition(0));
         let rebuilt = read_log(disk, shard).await;
-        let old = replace_index(&mut shard.contents.borrow_mut(), rebuilt);
+        let mut old = replace_index(&mut shard.contents.borrow_mut(), rebuilt);
         shard.counters.borrow_mut().reindexes += 1;
         signals.writes_paused.set(false);
         signals.reindexing.set(false);
         signals.wants_checkpoint.set(true);
         tracing::info!("shard {}: the index is rebuilt", shard.id);
-        for file in old.pages.into_files() {
-            // The next start removes what is left.
-            let _ = file.delete(disk, &folder).await;
-        }
+        delete(disk, shard, old.pages.take_files()).await;
+    }
+}
+
+async fn delete(disk: &Disk, shard: &Shared, files: Vec<PageFile>) {
+    for file in files {
+        // The next start removes what is left.
+        let _ = file.delete(disk, &shard.folder.index(shard.id)).await;
     }
 }
 
@@ -69,7 +74,7 @@ pub(crate) async fn rebuild_when_damaged(disk: &Disk, shard: &Shared) {
 async fn read_log(disk: &Disk, shard: &Shared) -> Contents {
     let tuning = &shard.config.tuning;
     let mut rebuilt = Contents::new(shard.contents.borrow().index.pages.successor());
-    let mut tip = Tip::default();
+    let (mut tip, mut attempts_left) = (Tip::default(), 2);
     while tip.position < shard.tip() {
         let is_near = shard.tip() - tip.position < 4 * tuning.group_size as u64;
         shard.signals.writes_paused.set(is_near);
@@ -87,11 +92,15 @@ async fn read_log(disk: &Disk, shard: &Shared) -> Contents {
         while let Some(step) = walker.next(disk).await {
             rebuilt.replay(&step);
             let pages = &mut rebuilt.index.pages;
-            while pages.unwritten_count() >= tuning.pages_per_write
+            if attempts_left > 0
+                && pages.unwritten_count() >= tuning.pages_per_write
                 && pages.write_out(disk).await.is_err()
             {
-                shard.signals.writes_paused.set(false);
-                disk.sleep(RETRY_AFTER).await;
+                // On a full disk the old index makes room. If that is too little, the new pages
+                // stay in memory, as they would at a start.
+                attempts_left -= 1;
+                let old = shard.contents.borrow_mut().index.pages.take_files();
+                delete(disk, shard, old).await;
             }
             progress.reached(walker.tip.position, disk.now().instant);
         }

@@ -17,24 +17,24 @@ const CAP_REACHED: &str = "the store is full: it has reached maxCommitLogSize";
 
 pub(crate) async fn run(disk: &Disk, shard: &Shared) {
     loop {
-        if shard.log.borrow().shortage.is_some() {
-            disk.sleep(RETRY_AFTER).await;
-        } else {
-            disk.until(|| lacks_spare(&shard.log.borrow())).await;
-        }
         let shortage = match prepare(disk, shard).await {
             Ok(shortage) => shortage.map(Arc::from),
             Err(error) if error.kind() == io::ErrorKind::StorageFull => Some(DISK_FULL.into()),
             Err(error) => Some(format!("no new segment can be made ({error})").into()),
         };
         shard.publish_allocated();
-        let (id, mut log) = (shard.id, shard.log.borrow_mut());
-        match (&log.shortage, &shortage) {
+        let id = shard.id;
+        match (&shard.log.borrow().shortage, &shortage) {
             (None, Some(shortage)) => tracing::error!("shard {id} refuses sends: {shortage}"),
             (Some(_), None) => tracing::info!("shard {id} has room again, and takes sends"),
             _ => {}
         }
-        (log.shortage, log.wanted_size) = (shortage, 0);
+        shard.log.borrow_mut().wanted_size = 0;
+        shard.log.borrow_mut().shortage = shortage.clone();
+        match shortage {
+            Some(_) => disk.sleep(RETRY_AFTER).await,
+            None => disk.until(|| lacks_spare(&shard.log.borrow())).await,
+        }
     }
 }
 
@@ -63,10 +63,10 @@ async fn prepare(disk: &Disk, shard: &Shared) -> io::Result<Option<&'static str>
                 let too_small = log.segments.pop_if(|last| last.base >= base);
                 (too_small.map_or(base, |spare| spare.base), size, None)
             }
-            None if log.spare().is_some() || room.free < room.least_segment => {
-                return Ok(Some(full));
-            }
-            None => (base, room.least_segment, Some(full)),
+            None => match room.reserve_segment_size(log.left_in_active()) {
+                Some(size) if log.spare().is_none() => (base, size, Some(full)),
+                _ => return Ok(Some(full)),
+            },
         }
     };
     let folder = shard.folder.log(shard.id);

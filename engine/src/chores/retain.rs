@@ -37,10 +37,7 @@ pub(crate) async fn run(disk: &Disk, shard: &Shared, policy: &dyn RetentionPolic
         .await;
         disk.until(|| shard.is_steady()).await;
         let has_rolled = std::mem::replace(&mut seen, active()) != seen;
-        let (old_start, snapshot_len) = {
-            let contents = shard.contents.borrow();
-            (contents.start, contents.snapshot_len())
-        };
+        let (old_start, snapshot_len) = (shard.contents.borrow().start, shard.snapshot_len());
         let room = shard.room(disk).await;
         let mut new_start = None;
         if let Ok(room) = &room {
@@ -108,7 +105,7 @@ async fn choose_start(
         let expired = log.segments[log.sealed().iter().take_while(is_expired).count()].base;
         // Deleting less than this would free less than its snapshot writes.
         let mut starts = log.segments[1..=log.sealed().len()].iter().map(|s| s.base);
-        let least = starts.find(|&start| start - contents.start > 2 * contents.snapshot_len());
+        let least = starts.find(|&start| start - contents.start > 2 * shard.snapshot_len());
         let oldest = least.map(|_| newest(&log.segments[0]).unwrap_or_default());
         let is_oldest = shard.folder.offer_oldest(shard.id, oldest);
         (least?, expired, is_oldest)

@@ -15,46 +15,75 @@ use crate::shared::Shared;
 const STRIDE: u64 = 256 << 10;
 
 pub(crate) async fn run(disk: &Disk, shard: &Shared) {
-    let (scrubbed, rate) = (&shard.signals.scrubbed, shard.config.scrub_rate);
+    let scrubbed = &shard.signals.scrubbed;
     disk.sleep(RETRY_AFTER).await;
+    recheck_damage(disk, shard).await;
     loop {
         let end = shard.log.borrow().durable;
         while scrubbed.get().position < end {
-            let checked = check_stride(disk, shard, end).await;
-            shard.counters.borrow_mut().scrubbed_bytes += checked;
-            (disk.sleep(Duration::from_secs_f64(checked as f64 / rate as f64))).await;
+            scrubbed.set(check_stride(disk, shard, scrubbed.get(), end).await);
         }
         scrubbed.set(Tip::default());
         disk.sleep(shard.config.tuning.scrub_rest).await;
     }
 }
 
-/// Returns how many bytes it checked.
-async fn check_stride(disk: &Disk, shard: &Shared, end: LogPosition) -> u64 {
-    let mut from = shard.signals.scrubbed.get();
+/// A damaged segment may have been restored while the broker was stopped.
+async fn recheck_damage(disk: &Disk, shard: &Shared) {
+    let spots: Vec<_> = shard.damage.borrow().spots().collect();
+    let (mut tip, end) = (Tip::default(), shard.log.borrow().durable);
+    for (base, position, _) in spots {
+        tip.position = tip.position.max(base);
+        while tip.position <= position && tip.position < end {
+            tip = check_stride(disk, shard, tip, end).await;
+        }
+    }
+}
+
+/// Returns where to go on from.
+async fn check_stride(disk: &Disk, shard: &Shared, mut from: Tip, end: LogPosition) -> Tip {
     from.position = from.position.max(shard.contents.borrow().start);
     let mut walker = {
         let log = shard.log.borrow();
         Walker::new(log.segments.clone(), Some(log.id), from, Some(end))
     };
-    let mut checked = 0;
+    let (mut checked, mut damage) = (0, Vec::new());
     while checked < STRIDE
         && let Some(step) = walker.next(disk).await
     {
-        let damage = match step {
-            Step::Gap(gap) if gap.range.is_empty() => continue,
-            Step::Gap(gap) => vec![(gap.blame, DamageKind::Frames)],
+        match step {
+            Step::Gap(gap) if gap.range.is_empty() => {}
+            Step::Gap(gap) => damage.push((gap.blame, DamageKind::Frames)),
             Step::Frame(frame) => {
                 checked += u64::from(frame.header.len);
-                frame.damage_in(walker.read_frame(disk, &frame.header).await)
-            }
-        };
-        for (position, kind) in damage {
-            if position >= shard.contents.borrow().start {
-                shard.report_damage(position, kind);
+                damage.extend(frame.damage_in(walker.read_frame(disk, &frame.header).await));
             }
         }
     }
-    shard.signals.scrubbed.set(walker.tip);
-    checked
+    let tip = walker.tip;
+    drop(walker);
+    let has_gap = damage.iter().any(|&(_, kind)| kind == DamageKind::Frames);
+    if !has_gap
+        && shard
+            .damage
+            .borrow_mut()
+            .heal(from.position..tip.position, &damage)
+    {
+        tracing::info!(
+            "shard {}: missing frames are back; rebuilding the index",
+            shard.id
+        );
+        shard.signals.reindexing.set(true);
+    }
+    for (position, kind) in damage {
+        if position >= shard.contents.borrow().start {
+            shard.report_damage(position, kind);
+        }
+    }
+    shard.counters.borrow_mut().scrubbed_bytes += checked;
+    disk.sleep(Duration::from_secs_f64(
+        checked as f64 / shard.config.scrub_rate as f64,
+    ))
+    .await;
+    tip
 }

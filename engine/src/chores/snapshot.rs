@@ -21,6 +21,11 @@ pub(super) async fn write(
     policy: &dyn RetentionPolicy,
     start: LogPosition,
 ) -> Option<()> {
+    // Half a snapshot would only use up the reserve.
+    let left = shard.log.borrow().left();
+    if shard.shortage().is_some() && left < shard.snapshot_len() {
+        return None;
+    }
     let failures = shard.groups.borrow().failures;
     let committed = async |ticket: Ticket| {
         disk.until(|| shard.groups.borrow().has_ended(&ticket))

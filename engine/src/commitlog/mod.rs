@@ -102,6 +102,11 @@ impl Log {
         self.active().end() - self.tip.position
     }
 
+    /// What can be written without another segment.
+    pub fn left(&self) -> u64 {
+        self.left_in_active() + self.spare().map_or(0, |spare| spare.size)
+    }
+
     /// Where a frame of at most `len` bytes can go. Records never take the last half segment: it
     /// is part of the reserve that keeps notes going on a full disk.
     pub fn place_for(&self, len: u64, has_records: bool) -> Place {

@@ -280,7 +280,13 @@ impl Walker {
         while bytes.len() < len {
             let next = start + bytes.len() as u64;
             let filled = len.min(bytes.len() + (DISK_BLOCK - next % DISK_BLOCK) as usize);
-            match disk.read(file, next, filled - bytes.len()).await {
+            let read = || disk.read(file, next, filled - bytes.len());
+            // A passing error must not be taken for damage.
+            let block = match read().await {
+                Err(_) => read().await,
+                block => block,
+            };
+            match block {
                 Ok(block) => bytes.extend(block),
                 Err(error) => {
                     let last = at + (filled as u64 - 1);

@@ -225,8 +225,9 @@ impl Pages {
         self.files.drain(..self.dead_files(log_start)).collect()
     }
 
-    pub fn into_files(self) -> Vec<PageFile> {
-        self.files
+    /// Takes out all files. Their pages read as damaged from then on.
+    pub fn take_files(&mut self) -> Vec<PageFile> {
+        std::mem::take(&mut self.files)
     }
 
     /// Writes what is unwritten, when nobody else uses these pages.
