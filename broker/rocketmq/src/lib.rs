@@ -1,1 +1,24 @@
 //! RingMQ's RocketMQ front end and name server.
+//!
+//! A [`Front`] on each core serves sends, pulls and offsets. It forwards all else to [`Control`],
+//! on the control thread, which keeps the consumer groups, changes the catalog and shares that
+//! thread with the [`NameServer`].
+
+mod accept;
+mod control;
+mod failure;
+mod front;
+mod mail;
+mod namesrv;
+mod options;
+mod record;
+mod reply;
+mod requests;
+mod topics;
+
+pub use control::Control;
+pub use front::Front;
+pub use mail::{Mail, Traffic};
+pub use namesrv::NameServer;
+pub use options::Options;
+pub use record::stamp;

@@ -1,0 +1,174 @@
+//! Creates topics and groups: when asked to (request 17), and when first used.
+
+use std::collections::BTreeMap;
+
+use ringmq_broker::{Change, TopicSettings};
+use ringmq_remoting::code::response;
+use ringmq_remoting::flags::perm;
+use ringmq_remoting::name::{RETRY_PREFIX, validate_group};
+use ringmq_remoting::{Command, Excerpt};
+
+use super::state::State;
+use crate::failure::Failure;
+use crate::mail::Need;
+use crate::topics;
+
+/// The attributes that change nothing here, each with the values that say so.
+const ATTRIBUTES: [(&str, &[&str]); 3] = [
+    (
+        "message.type",
+        &[
+            "UNSPECIFIED",
+            "NORMAL",
+            "FIFO",
+            "DELAY",
+            "TRANSACTION",
+            "MIXED",
+        ],
+    ),
+    ("queue.type", &["SimpleCQ"]),
+    ("cleanup.policy", &["DELETE"]),
+];
+
+pub(super) async fn provide(state: &State, need: Need) -> Result<(), Failure> {
+    match need {
+        Need::Group(name) => group(state, &name).await,
+        Need::Topic {
+            name,
+            template,
+            queues,
+        } => {
+            topics::check_new_name(&name)?;
+            let settings = inherit(state, &name, &template, queues)?;
+            change_topic(
+                state,
+                &name,
+                Change::EnsureTopic(name.as_str().into(), settings),
+            )
+            .await
+        }
+    }
+}
+
+fn inherit(
+    state: &State,
+    name: &str,
+    template: &str,
+    asked: i32,
+) -> Result<TopicSettings, Failure> {
+    // It was routed with these before it was stored.
+    if name.starts_with(RETRY_PREFIX) && state.options.auto_create_groups {
+        return Ok(topics::retry_settings());
+    }
+    let Some(parent) = topics::settings(&state.catalog, &state.options, template)
+        .filter(|parent| parent.permission & perm::INHERIT != 0)
+    else {
+        let remark = format_args!("the topic {name} does not exist, and a send may not create it");
+        return Err(Failure::new(response::TOPIC_NOT_EXIST, remark));
+    };
+    let Ok(asked @ 1..) = u32::try_from(asked) else {
+        return Err(Failure::invalid("defaultTopicQueueNums must be at least 1"));
+    };
+    // A built-in topic was routed with all the template's queues.
+    let is_built_in = topics::built_in(&state.options).any(|known| known == name);
+    let queues = if is_built_in {
+        parent.write_queues
+    } else {
+        asked.min(parent.write_queues)
+    };
+    Ok(topics::plain_settings(
+        name,
+        queues,
+        parent.permission & !perm::INHERIT,
+    ))
+}
+
+pub(super) async fn group(state: &State, name: &str) -> Result<(), Failure> {
+    validate_group(name)?;
+    if state.catalog.group(name).is_some() {
+        return Ok(());
+    }
+    if !state.options.auto_create_groups {
+        let remark =
+            format_args!("the group {name} does not exist, and autoCreateSubscriptionGroup is off");
+        return Err(Failure::new(response::SUBSCRIPTION_GROUP_NOT_EXIST, remark));
+    }
+    Ok(state.link.change(Change::EnsureGroup(name.into())).await?)
+}
+
+pub(super) async fn retry_topic(state: &State, group: &str) -> Result<(), Failure> {
+    let name = format!("{RETRY_PREFIX}{group}");
+    if state.catalog.topic(&name).is_some() {
+        return Ok(());
+    }
+    topics::check_new_name(&name)?;
+    change_topic(
+        state,
+        &name,
+        Change::EnsureTopic(name.as_str().into(), topics::retry_settings()),
+    )
+    .await
+}
+
+pub(super) async fn topic(state: &State, command: &Command<'_>) -> Result<(), Failure> {
+    let (fields, name) = (command.fields, command.fields.required("topic")?);
+    topics::check_new_name(name)?;
+    let permission = fields.required("perm")?;
+    if !(0..2 * perm::PRIORITY).contains(&permission) {
+        return Err(Failure::invalid(format_args!(
+            "perm is {permission}; 2 writes, 4 reads and 6 does both"
+        )));
+    }
+    let old = state
+        .catalog
+        .with_topic(name, |topic| topic.settings.attributes.clone());
+    let settings = TopicSettings {
+        read_queues: fields.required("readQueueNums")?,
+        write_queues: fields.required("writeQueueNums")?,
+        ordered: fields.optional("order")?.unwrap_or(false),
+        system_flags: fields.optional("topicSysFlag")?.unwrap_or(0),
+        attributes: alter(
+            old.unwrap_or_default(),
+            fields.optional("attributes")?.unwrap_or(""),
+        )?,
+        ..topics::plain_settings(name, 0, permission)
+    };
+    change_topic(state, name, Change::SetTopic(name.into(), settings)).await
+}
+
+/// Applies changes such as `+message.type=FIFO,-queue.type`.
+fn alter(
+    mut attributes: BTreeMap<String, String>,
+    changes: &str,
+) -> Result<BTreeMap<String, String>, Failure> {
+    for change in changes.split(',').filter(|change| !change.is_empty()) {
+        let is_known = |key, value| {
+            (ATTRIBUTES.iter()).any(|(known, values)| *known == key && values.contains(&value))
+        };
+        match (
+            change.strip_prefix('-'),
+            change
+                .strip_prefix('+')
+                .and_then(|pair| pair.split_once('=')),
+        ) {
+            (Some(key), _) => attributes.remove(key),
+            (_, Some((key, value))) if is_known(key, value) => {
+                attributes.insert(key.into(), value.into())
+            }
+            _ => {
+                let remark = format_args!(
+                    "RingMQ does not support the topic attribute {}",
+                    Excerpt::new(change)
+                );
+                return Err(Failure::invalid(remark));
+            }
+        };
+    }
+    Ok(attributes)
+}
+
+async fn change_topic(state: &State, name: &str, change: Change) -> Result<(), Failure> {
+    state.link.change(change).await?;
+    state.name_server.topic_created(name);
+    Ok(())
+}

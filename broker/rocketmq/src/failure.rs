@@ -1,0 +1,88 @@
+//! The answer to a request that cannot be served: a response code, and plain words for the user.
+
+use std::fmt::Display;
+
+use ringmq_broker::Refusal;
+use ringmq_engine::WriteError;
+use ringmq_remoting::body::BodyError;
+use ringmq_remoting::code::response;
+use ringmq_remoting::message::{BatchError, LimitError};
+use ringmq_remoting::name::NameError;
+use ringmq_remoting::{Excerpt, FieldError, Head};
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    code: i32,
+    remark: String,
+}
+
+impl Failure {
+    pub(crate) fn new(code: i32, remark: impl Display) -> Self {
+        let remark = remark.to_string();
+        Self { code, remark }
+    }
+
+    pub(crate) fn invalid(remark: impl Display) -> Self {
+        Self::new(response::INVALID_PARAMETER, remark)
+    }
+
+    /// A message that would be refused again, so that clients do not retry it.
+    pub(crate) fn illegal(remark: impl Display) -> Self {
+        Self::new(response::MESSAGE_ILLEGAL, remark)
+    }
+
+    pub(crate) fn unsupported(code: i32) -> Self {
+        let remark = format_args!("RingMQ does not support request code {code}");
+        Self::new(response::REQUEST_CODE_NOT_SUPPORTED, remark)
+    }
+
+    pub(crate) fn no_topic(name: &str) -> Self {
+        let remark = format_args!("the topic {} does not exist", Excerpt::new(name));
+        Self::new(response::TOPIC_NOT_EXIST, remark)
+    }
+
+    /// Answers `request`, unless it wants no answer.
+    pub(crate) fn write(&self, request: Head, out: &mut Vec<u8>) {
+        if !request.is_one_way() {
+            let head = request.response(self.code);
+            head.write_with_remark(out, &self.remark).finish();
+        }
+    }
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.remark)
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        let code = match refusal {
+            Refusal::Write(WriteError::TooLarge { .. }) => response::MESSAGE_ILLEGAL,
+            // Producers try another broker on this one.
+            Refusal::Write(_) => response::SERVICE_NOT_AVAILABLE,
+            Refusal::TooManyQueues(_) => response::INVALID_PARAMETER,
+            _ => response::SYSTEM_ERROR,
+        };
+        Self::new(code, refusal)
+    }
+}
+
+macro_rules! failures {
+    ($($error:ty => $make:ident,)*) => {$(
+        impl From<$error> for Failure {
+            fn from(error: $error) -> Self {
+                Self::$make(error)
+            }
+        }
+    )*};
+}
+
+failures! {
+    FieldError => invalid,
+    NameError => invalid,
+    BodyError => invalid,
+    BatchError => illegal,
+    LimitError => illegal,
+}

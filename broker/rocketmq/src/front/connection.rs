@@ -1,0 +1,208 @@
+//! One client's socket: its buffers, its open calls, and when it may be read and dropped.
+
+use std::net::SocketAddr;
+use std::time::Instant;
+
+use ringmq_broker::{CallId, Context, FRONT_END, Queue, Request};
+use ringmq_io::{Op, Socket, Token};
+use ringmq_net::{Inbox, Outbox};
+use ringmq_remoting::Head;
+use slab::Slab;
+
+use crate::failure::Failure;
+use crate::mail::{ConnectionId, FromConnection, Mail};
+use crate::requests::{Subscriptions, Then};
+
+/// A client is not read while it has this much to take, so one that stops reading is paused.
+const MAX_UNSENT_BYTES: usize = 4 << 20;
+/// Requests with the control thread, whose responses can be large.
+const MAX_FORWARDED: usize = 8;
+
+pub(super) struct Connection {
+    pub id: ConnectionId,
+    pub client: SocketAddr,
+    socket: Socket,
+    pub inbox: Inbox,
+    pub outbox: Outbox,
+    pub subscriptions: Subscriptions,
+    pub calls: Slab<Call>,
+    /// What the calls that wait for the log hold in memory.
+    pub load: usize,
+    pub forwarded: usize,
+    pub hold: Option<Hold>,
+    pub overloaded_since: Option<Instant>,
+    pub lost_one_way: u64,
+    /// The answer to the frame that is next in the inbox.
+    pub refusal: Option<Failure>,
+    /// Whether the inbox may hold whole frames.
+    pub is_paused: bool,
+    pub is_listed_as_active: bool,
+    pub is_listed_as_overloaded: bool,
+    knows_control: bool,
+    is_receiving: bool,
+    is_waiting_to_send: bool,
+    /// Nothing more will be read.
+    has_ended: bool,
+    /// Nothing more can be sent.
+    is_broken: bool,
+}
+
+/// A request that is with a shard.
+pub(super) struct Call {
+    pub head: Head,
+    pub queue: Queue,
+    pub then: Then,
+    pub load: usize,
+    pub started: Instant,
+}
+
+/// Why the frame that is next in the inbox has to wait.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Hold {
+    /// The control thread is creating a topic or a group for it.
+    Provision,
+    /// Too much waits for the log.
+    Overload,
+}
+
+/// What a connection can have in flight on its socket.
+#[derive(Clone, Copy)]
+pub(super) enum SocketOp {
+    Receive = 0,
+    Writable = 1,
+}
+
+pub(super) fn split_token(token: Token) -> (usize, SocketOp) {
+    let op = [SocketOp::Receive, SocketOp::Writable][token.index as usize % 2];
+    (token.index as usize / 2, op)
+}
+
+/// The slot of a call's connection, and its key among that connection's calls.
+pub(super) fn split_call(CallId(call): CallId) -> (usize, usize) {
+    ((call >> 32) as usize, call as u32 as usize)
+}
+
+impl Connection {
+    pub fn new(id: ConnectionId, socket: Socket, client: SocketAddr) -> Self {
+        Self {
+            id,
+            client,
+            socket,
+            inbox: Inbox::default(),
+            outbox: Outbox::default(),
+            subscriptions: Subscriptions::default(),
+            calls: Slab::new(),
+            load: 0,
+            forwarded: 0,
+            hold: None,
+            overloaded_since: None,
+            lost_one_way: 0,
+            refusal: None,
+            is_paused: false,
+            is_listed_as_active: false,
+            is_listed_as_overloaded: false,
+            knows_control: false,
+            is_receiving: false,
+            is_waiting_to_send: false,
+            has_ended: false,
+            is_broken: false,
+        }
+    }
+
+    pub fn call_id(&self, key: usize) -> CallId {
+        CallId(u64::from(self.id.slot) << 32 | key as u64)
+    }
+
+    pub fn has_room_to_send(&self) -> bool {
+        self.outbox.len() < MAX_UNSENT_BYTES
+    }
+
+    /// Whether another frame may be looked at.
+    pub fn may_parse(&self) -> bool {
+        !self.has_ended
+            && self.has_room_to_send()
+            && self.forwarded < MAX_FORWARDED
+            && self.hold != Some(Hold::Provision)
+    }
+
+    pub fn tell_control(&mut self, cx: &mut Context<Mail>, news: FromConnection) {
+        self.knows_control = true;
+        cx.post
+            .send(cx.post.control(), Mail::FromConnection(self.id, news));
+    }
+
+    pub fn completed(&mut self, op: SocketOp) {
+        match op {
+            SocketOp::Receive => self.is_receiving = false,
+            SocketOp::Writable => self.is_waiting_to_send = false,
+        }
+    }
+
+    /// Reads no more. What was asked so far is still answered, and pulls stop waiting.
+    pub fn end(&mut self, cx: &mut Context<Mail>) {
+        if std::mem::replace(&mut self.has_ended, true) {
+            return;
+        }
+        self.hold.take_if(|hold| *hold != Hold::Provision);
+        for (key, call) in self
+            .calls
+            .iter()
+            .filter(|(_, call)| matches!(call.then, Then::Deliver))
+        {
+            let Queue { shard, id } = call.queue;
+            cx.post
+                .request(shard, self.call_id(key), Request::Abandon(id));
+        }
+    }
+
+    pub fn flush(&mut self, cx: &mut Context<Mail>, scratch: &mut Vec<u8>) {
+        if self.is_waiting_to_send || self.outbox.is_empty() {
+            return;
+        }
+        if self.is_broken || self.outbox.flush(cx.io, &self.socket, scratch).is_err() {
+            (self.is_broken, self.outbox) = (true, Outbox::default());
+            cx.io.shut_down(&self.socket);
+            self.end(cx);
+        } else if !self.outbox.is_empty() {
+            self.is_waiting_to_send = true;
+            cx.io.submit(
+                self.token(SocketOp::Writable),
+                Op::Writable(self.socket.clone()),
+            );
+        }
+    }
+
+    /// Asks for more bytes, unless the client has to wait.
+    pub fn receive(&mut self, cx: &mut Context<Mail>) {
+        if !self.is_receiving && !self.is_paused && self.may_parse() {
+            self.is_receiving = true;
+            cx.io.submit(
+                self.token(SocketOp::Receive),
+                Op::Receive(self.socket.clone()),
+            );
+        }
+    }
+
+    /// Whether nothing refers to the connection any more, so that its slot can be used again.
+    pub fn wind_down(&mut self, cx: &mut Context<Mail>) -> bool {
+        if !self.has_ended || self.forwarded > 0 || self.hold.is_some() {
+            return false;
+        }
+        if self.knows_control {
+            self.tell_control(cx, FromConnection::Closed);
+            self.knows_control = false;
+        }
+        if !self.calls.is_empty() || !self.outbox.is_empty() {
+            return false;
+        }
+        cx.io.shut_down(&self.socket);
+        !self.is_receiving && !self.is_waiting_to_send
+    }
+
+    fn token(&self, op: SocketOp) -> Token {
+        Token {
+            owner: FRONT_END,
+            index: self.id.slot * 2 + op as u32,
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! Takes whole frames from a connection, sends each on its way, and writes the responses.
+
+use std::time::{Duration, Instant};
+
+use ringmq_broker::{Context, Refusal, Reply};
+use ringmq_net::{Parsed, SendPath};
+use ringmq_remoting::code::{request, response};
+use ringmq_remoting::{Command, FrameError, Head, Scratch, frame_len};
+
+use super::connection::{Call, Connection, Hold};
+use crate::failure::Failure;
+use crate::mail::{FromConnection, Mail, Traffic};
+use crate::requests::{Ask, Plan, Planner, Then, is_send};
+
+/// Requests that wait for the log may hold this much for one connection, and for one core. Beyond
+/// it the client is not read, so that TCP slows it down.
+const MAX_CONNECTION_LOAD: usize = 4 << 20;
+const MAX_CORE_LOAD: usize = 16 << 20;
+/// What a call holds, apart from its records.
+const CALL_LOAD: usize = 256;
+/// The same connection carries pulls and heartbeats, so after this long it is read again and its
+/// sends are refused.
+pub(super) const OVERLOAD_PATIENCE: Duration = Duration::from_secs(3);
+const MAX_OPEN_CALLS: usize = 1 << 17;
+
+pub(super) struct Dispatcher {
+    planner: Planner,
+    scratch: Scratch,
+    load: usize,
+    pub traffic: Traffic,
+}
+
+impl Dispatcher {
+    pub fn new(planner: Planner) -> Self {
+        Self {
+            planner,
+            scratch: Scratch::default(),
+            load: 0,
+            traffic: Traffic::default(),
+        }
+    }
+
+    pub fn is_overloaded(&self, connection: &Connection) -> bool {
+        connection.load >= MAX_CONNECTION_LOAD || self.load >= MAX_CORE_LOAD
+    }
+
+    /// Handles the whole frames in what the connection has kept and what has `arrived`.
+    pub fn feed(&mut self, cx: &mut Context<Mail>, connection: &mut Connection, arrived: &[u8]) {
+        let mut inbox = std::mem::take(&mut connection.inbox);
+        inbox.feed(arrived, |bytes| {
+            let mut consumed = 0;
+            let wants = self
+                .parse(cx, connection, bytes, &mut consumed)
+                .unwrap_or_else(|error| {
+                    tracing::warn!("closing the connection from {}: {error}", connection.client);
+                    connection.end(cx);
+                    None
+                });
+            connection.is_paused = wants.is_none();
+            Parsed { consumed, wants }
+        });
+        connection.inbox = inbox;
+    }
+
+    /// Returns the length that the next frame is known to need, or `None` if it has to wait.
+    fn parse(
+        &mut self,
+        cx: &mut Context<Mail>,
+        connection: &mut Connection,
+        bytes: &[u8],
+        consumed: &mut usize,
+    ) -> Result<Option<usize>, FrameError> {
+        while connection.may_parse() {
+            let rest = &bytes[*consumed..];
+            let len = frame_len(rest)?.unwrap_or(size_of::<i32>());
+            let Some(frame) = rest.get(..len) else {
+                return Ok(Some(len));
+            };
+            self.handle(cx, connection, frame)?;
+            if connection.hold.is_some() {
+                break;
+            }
+            *consumed += len;
+        }
+        Ok(None)
+    }
+
+    /// Leaves the connection with a hold if the frame must be handled again later.
+    fn handle(
+        &mut self,
+        cx: &mut Context<Mail>,
+        connection: &mut Connection,
+        frame: &[u8],
+    ) -> Result<(), FrameError> {
+        let (is_overloaded, now) = (self.is_overloaded(connection), cx.io.now().instant);
+        let command = Command::decode(frame, &mut self.scratch)?;
+        let head = command.head;
+        connection.hold = None;
+        if head.is_response() {
+            // The broker's own requests are all one-way, and some clients answer them anyway.
+            return Ok(());
+        }
+        let plan = match connection.refusal.take() {
+            Some(refusal) => Err(refusal),
+            None if is_overloaded && writes_to_log(head) => {
+                let since = *connection.overloaded_since.get_or_insert(now);
+                if now < since + OVERLOAD_PATIENCE {
+                    connection.hold = Some(Hold::Overload);
+                    return Ok(());
+                }
+                Err(Failure::new(
+                    response::SYSTEM_BUSY,
+                    "the disk has not kept up for seconds; try again",
+                ))
+            }
+            None if connection.calls.len() >= MAX_OPEN_CALLS => Err(Failure::new(
+                response::SYSTEM_BUSY,
+                format_args!("a connection may have at most {MAX_OPEN_CALLS} requests open"),
+            )),
+            None => self
+                .planner
+                .plan(&command, connection.client, &connection.subscriptions),
+        };
+        if !is_overloaded {
+            connection.overloaded_since = None;
+        }
+        match plan {
+            Ok(Plan::Ask(ask)) => self.call(cx, connection, head, ask, now),
+            Ok(Plan::Provide(need)) => {
+                connection.hold = Some(Hold::Provision);
+                connection.tell_control(cx, FromConnection::Need(need));
+            }
+            Ok(Plan::Forward) => {
+                connection.forwarded += 1;
+                connection.tell_control(cx, FromConnection::Request(frame.to_vec()));
+            }
+            Err(failure) => self.fail(connection, head, &failure),
+        }
+        Ok(())
+    }
+
+    fn call(
+        &mut self,
+        cx: &mut Context<Mail>,
+        connection: &mut Connection,
+        head: Head,
+        ask: Ask,
+        started: Instant,
+    ) {
+        let Ask {
+            queue,
+            request,
+            then,
+            bytes,
+        } = ask;
+        let load = if writes_to_log(head) {
+            CALL_LOAD + bytes
+        } else {
+            0
+        };
+        connection.load += load;
+        self.load += load;
+        let key = connection.calls.insert(Call {
+            head,
+            queue,
+            then,
+            load,
+            started,
+        });
+        cx.post
+            .request(queue.shard, connection.call_id(key), request);
+    }
+
+    pub fn answer(
+        &mut self,
+        connection: &mut Connection,
+        key: usize,
+        reply: Result<Reply, Refusal>,
+        now: Instant,
+    ) {
+        let Call {
+            head,
+            then,
+            load,
+            started,
+            ..
+        } = connection.calls.remove(key);
+        connection.load -= load;
+        self.load -= load;
+        let reply = match reply {
+            Ok(reply) => reply,
+            Err(refusal) => return self.fail(connection, head, &refusal.into()),
+        };
+        let traffic = &mut self.traffic;
+        if let Then::Acknowledge(_) = then {
+            traffic
+                .send_micros
+                .record((now - started).as_micros() as u64);
+        }
+        if head.is_one_way() {
+            return;
+        }
+        let runs = self
+            .planner
+            .respond(head, &then, reply, connection.outbox.bytes());
+        connection.outbox.push_runs(runs, |path, len| match path {
+            SendPath::Sendfile => traffic.sendfile_bytes += len as u64,
+            SendPath::Copy => traffic.copied_bytes += len as u64,
+        });
+    }
+
+    fn fail(&mut self, connection: &mut Connection, head: Head, failure: &Failure) {
+        if is_send(head) {
+            self.traffic.refused_sends += 1;
+            // Its sender cannot be told. Ever fewer lines keep a flood of them out of the log.
+            connection.lost_one_way += u64::from(head.is_one_way());
+            if head.is_one_way() && connection.lost_one_way.is_power_of_two() {
+                let (count, client) = (connection.lost_one_way, connection.client);
+                tracing::warn!("refused one-way send number {count} from {client}: {failure}");
+            }
+        }
+        failure.write(head, connection.outbox.bytes());
+    }
+}
+
+fn writes_to_log(head: Head) -> bool {
+    is_send(head) || head.code == request::UPDATE_CONSUMER_OFFSET
+}

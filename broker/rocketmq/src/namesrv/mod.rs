@@ -1,0 +1,136 @@
+//! The built-in name server, which answers from the catalog.
+//!
+//! Clients ask for a missing topic only every 20 to 30 s. But a Java client takes a rebalance notice
+//! on any connection, and rebalancing makes it ask again. So when a topic appears, those who asked
+//! for it get notices.
+
+mod expected;
+mod routes;
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ringmq_broker::Catalog;
+use ringmq_remoting::body::Body;
+use ringmq_remoting::code::request;
+use ringmq_remoting::name::validate_topic;
+use ringmq_remoting::{Command, Encoding, Language, Scratch, split_frame};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::time::{Instant, sleep_until};
+
+use crate::accept::accept;
+use crate::failure::Failure;
+use crate::options::Options;
+use crate::reply::{write_rebalance_notice, write_response};
+use expected::{Expectations, Expected};
+
+/// One rebalance fetches the route and the next uses it. A 5.x client does at most one a second and
+/// merges the notices in between, so they must keep coming for two seconds.
+const NOTICES: u32 = 6;
+const NOTICE_INTERVAL: Duration = Duration::from_millis(400);
+/// A notice must name a group, though the client only logs it.
+const NOTICE_GROUP: &str = "NEW_TOPIC";
+const READ_SIZE: usize = 4096;
+
+pub struct NameServer {
+    options: Arc<Options>,
+    catalog: Arc<Catalog>,
+    expected: Expected,
+}
+
+impl NameServer {
+    pub fn new(options: Arc<Options>, catalog: Arc<Catalog>) -> Self {
+        Self {
+            options,
+            catalog,
+            expected: Expected::default(),
+        }
+    }
+
+    pub(crate) fn topic_created(&self, name: &str) {
+        self.expected.announce(name);
+    }
+
+    pub async fn serve(self: Arc<Self>, listener: TcpListener) {
+        loop {
+            let ((stream, client), server) = (accept(&listener).await, self.clone());
+            tokio::spawn(async move {
+                if let Err(error) = server.converse(stream).await
+                    && error.kind() == io::ErrorKind::InvalidData
+                {
+                    tracing::warn!("closing the name server's connection from {client}: {error}");
+                }
+            });
+        }
+    }
+
+    /// Each answer is sent before the next request is looked at, so a client that stops reading
+    /// is paused.
+    async fn converse(&self, mut stream: TcpStream) -> io::Result<()> {
+        stream.set_nodelay(true)?;
+        let invalid = |error| io::Error::new(io::ErrorKind::InvalidData, error);
+        let (mut input, mut scratch) = (Vec::new(), Scratch::default());
+        let mut expectations = Expectations::new(&self.expected);
+        let (mut notices, mut next_notice) = (0, Instant::now());
+        loop {
+            input.reserve(READ_SIZE);
+            tokio::select! {
+                count = stream.read_buf(&mut input) => if count? == 0 { return Ok(()) },
+                () = expectations.fulfilled() => notices = NOTICES,
+                () = sleep_until(next_notice), if notices > 0 => {
+                    (notices, next_notice) = (notices - 1, Instant::now() + NOTICE_INTERVAL);
+                    let mut notice = Vec::new();
+                    write_rebalance_notice(Encoding::Json, NOTICE_GROUP, &mut notice);
+                    stream.write_all(&notice).await?;
+                }
+            }
+            let mut rest = &input[..];
+            while let Some((frame, after)) = split_frame(rest).map_err(invalid)? {
+                let (command, mut out) = (
+                    Command::decode(frame, &mut scratch).map_err(invalid)?,
+                    Vec::new(),
+                );
+                if !command.head.is_response() {
+                    write_response(
+                        command.head,
+                        self.answer(&command, &mut expectations),
+                        &mut out,
+                    );
+                }
+                stream.write_all(&out).await?;
+                rest = after;
+            }
+            input.drain(..input.len() - rest.len());
+            if input.is_empty() {
+                input.shrink_to(READ_SIZE);
+            }
+        }
+    }
+
+    fn answer(
+        &self,
+        command: &Command,
+        expectations: &mut Expectations,
+    ) -> Result<Vec<u8>, Failure> {
+        let (catalog, options) = (&*self.catalog, &*self.options);
+        match command.head.code {
+            request::GET_ROUTEINFO_BY_TOPIC => {
+                let topic = command.fields.required("topic")?;
+                let Some(route) = routes::route(catalog, options, topic) else {
+                    if command.head.language == Language::JAVA && validate_topic(topic).is_ok() {
+                        expectations.expect(topic);
+                    }
+                    return Err(Failure::no_topic(topic));
+                };
+                Ok(route.encode_for(command.head.version))
+            }
+            request::GET_BROKER_CLUSTER_INFO => Ok(routes::cluster(options).encode()),
+            request::GET_ALL_TOPIC_LIST_FROM_NAMESERVER => {
+                Ok(routes::topic_list(catalog, options).encode())
+            }
+            code => Err(Failure::unsupported(code)),
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! What the name server says: routes (105), the cluster (106) and the topics (206).
+
+use ringmq_broker::Catalog;
+use ringmq_remoting::body::{BrokerData, ClusterInfo, MASTER_ID, QueueData, TopicList, TopicRoute};
+use ringmq_remoting::name::{RETRY_PREFIX, validate_group};
+
+use crate::options::Options;
+use crate::topics;
+
+fn broker(options: &Options) -> BrokerData {
+    BrokerData {
+        broker_addrs: [(MASTER_ID, options.address.to_string())].into(),
+        broker_name: options.broker_name.clone(),
+        cluster: options.cluster_name.clone(),
+    }
+}
+
+pub(super) fn route(catalog: &Catalog, options: &Options, topic: &str) -> Option<TopicRoute> {
+    // A push consumer may know no other topic to find the broker by. Its heartbeat creates this one.
+    let is_retry =
+        (topic.strip_prefix(RETRY_PREFIX)).is_some_and(|group| validate_group(group).is_ok());
+    let settings =
+        topics::settings(catalog, options, topic).or(is_retry.then(topics::retry_settings))?;
+    let queues = QueueData {
+        broker_name: options.broker_name.clone(),
+        perm: settings.permission,
+        read_queue_nums: settings.read_queues,
+        topic_sys_flag: settings.system_flags,
+        write_queue_nums: settings.write_queues,
+    };
+    Some(TopicRoute {
+        broker_datas: vec![broker(options)],
+        queue_datas: vec![queues],
+    })
+}
+
+pub(super) fn cluster(options: &Options) -> ClusterInfo {
+    let name = options.broker_name.clone();
+    ClusterInfo {
+        broker_addr_table: [(name.clone(), broker(options))].into(),
+        cluster_addr_table: [(options.cluster_name.clone(), [name].into())].into(),
+    }
+}
+
+pub(super) fn topic_list(catalog: &Catalog, options: &Options) -> TopicList {
+    let stored = catalog
+        .topics()
+        .into_iter()
+        .map(|topic| topic.name.to_string());
+    let mut topic_list: Vec<_> = stored
+        .chain(topics::built_in(options).map(String::from))
+        .collect();
+    topic_list.sort();
+    topic_list.dedup();
+    TopicList { topic_list }
+}

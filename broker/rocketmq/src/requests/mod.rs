@@ -1,0 +1,88 @@
+//! The requests that a core serves itself: each becomes one request to a shard, and that shard's
+//! reply becomes the response. Nothing here touches a socket or a clock.
+
+mod offsets;
+mod plan;
+mod pull;
+mod send;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use ringmq_broker::{Catalog, Reply};
+use ringmq_io::FileRange;
+use ringmq_remoting::code::request;
+use ringmq_remoting::{Command, Head};
+
+use crate::failure::Failure;
+use crate::options::Options;
+pub(crate) use plan::{Ask, Plan, Then};
+pub(crate) use pull::{Subscriptions, filter_for};
+use send::Encoder;
+
+pub(crate) struct Planner {
+    options: Arc<Options>,
+    catalog: Arc<Catalog>,
+    encoder: Encoder,
+}
+
+pub(crate) fn is_send(head: Head) -> bool {
+    matches!(
+        head.code,
+        request::SEND_MESSAGE | request::SEND_MESSAGE_V2 | request::SEND_BATCH_MESSAGE
+    )
+}
+
+impl Planner {
+    pub fn new(options: Arc<Options>, catalog: Arc<Catalog>, random: u64) -> Self {
+        let encoder = Encoder::new(&options, random);
+        Self {
+            options,
+            catalog,
+            encoder,
+        }
+    }
+
+    pub fn plan(
+        &mut self,
+        command: &Command,
+        client: SocketAddr,
+        subscriptions: &Subscriptions,
+    ) -> Result<Plan, Failure> {
+        let catalog = &*self.catalog;
+        match command.head.code {
+            _ if is_send(command.head) => {
+                send::plan(command, client, catalog, &self.options, &mut self.encoder)
+            }
+            request::PULL_MESSAGE | request::LITE_PULL_MESSAGE => {
+                pull::plan(command, catalog, subscriptions)
+            }
+            request::UPDATE_CONSUMER_OFFSET => offsets::plan_commit(command, catalog),
+            request::QUERY_CONSUMER_OFFSET => offsets::plan_group_offset(command, catalog),
+            request::GET_MIN_OFFSET | request::GET_MAX_OFFSET => {
+                offsets::plan_bound(command, catalog)
+            }
+            request::SEARCH_OFFSET_BY_TIMESTAMP => offsets::plan_search(command, catalog),
+            _ => Ok(Plan::Forward),
+        }
+    }
+
+    /// Writes the response to `out`, and returns the runs of its body, which must follow.
+    pub fn respond(
+        &self,
+        request: Head,
+        then: &Then,
+        reply: Reply,
+        out: &mut Vec<u8>,
+    ) -> Vec<FileRange> {
+        match (then, reply) {
+            (Then::Acknowledge(sent), Reply::Appended(placements)) => {
+                send::respond(request, sent, &placements, &self.options, out);
+            }
+            (Then::Deliver, Reply::Pulled(pulled)) => return pull::respond(request, pulled, out),
+            (Then::TellOffset(question), reply) => offsets::respond(request, *question, reply, out),
+            (then, reply) => unreachable!("{reply:?} cannot answer {then:?}"),
+        }
+        Vec::new()
+    }
+}

@@ -1,0 +1,119 @@
+//! Offsets in one queue: requests 14, 15, 29, 30 and 31.
+
+use ringmq_broker::{Catalog, GroupOffset, Query, Queue, Reply, Request};
+use ringmq_io::UnixMillis;
+use ringmq_remoting::code::{request, response};
+use ringmq_remoting::name::validate_group;
+use ringmq_remoting::{Command, Excerpt, Head};
+
+use super::plan::{OffsetQuestion, Plan, Then, in_topic, offset_in, queue_in};
+use crate::failure::Failure;
+use crate::mail::Need;
+
+fn queue_of(command: &Command, catalog: &Catalog) -> Result<Queue, Failure> {
+    let (topic, index) = (
+        command.fields.required("topic")?,
+        command.fields.required("queueId")?,
+    );
+    in_topic(catalog, topic, |topic| queue_in(topic, index))
+}
+
+fn query(queue: Queue, query: Query, question: OffsetQuestion) -> Result<Plan, Failure> {
+    Ok(Plan::ask(
+        queue,
+        Request::Query(queue.id, query),
+        Then::TellOffset(question),
+    ))
+}
+
+pub(super) fn plan_commit(command: &Command, catalog: &Catalog) -> Result<Plan, Failure> {
+    let queue = queue_of(command, catalog)?;
+    let offset = offset_in("commitOffset", command.fields.required("commitOffset")?)?;
+    let name: &str = command.fields.required("consumerGroup")?;
+    let Some(group) = catalog.group(name) else {
+        return Ok(Plan::Provide(Need::Group(name.into())));
+    };
+    let request = Request::CommitOffset {
+        queue: queue.id,
+        group: group.name.clone(),
+        offset,
+        awaited: !command.head.is_one_way(),
+    };
+    Ok(Plan::ask(
+        queue,
+        request,
+        Then::TellOffset(OffsetQuestion::Commit),
+    ))
+}
+
+pub(super) fn plan_group_offset(command: &Command, catalog: &Catalog) -> Result<Plan, Failure> {
+    let group: &str = command.fields.required("consumerGroup")?;
+    validate_group(group)?;
+    let zero_if_young = command
+        .fields
+        .optional("setZeroIfNotFound")?
+        .unwrap_or(true);
+    let question = OffsetQuestion::OfGroup { zero_if_young };
+    query(
+        queue_of(command, catalog)?,
+        Query::GroupOffset(group.into()),
+        question,
+    )
+}
+
+pub(super) fn plan_bound(command: &Command, catalog: &Catalog) -> Result<Plan, Failure> {
+    let question = match command.head.code {
+        request::GET_MIN_OFFSET => OffsetQuestion::Min,
+        _ => OffsetQuestion::Max,
+    };
+    query(queue_of(command, catalog)?, Query::Bounds, question)
+}
+
+pub(super) fn plan_search(command: &Command, catalog: &Catalog) -> Result<Plan, Failure> {
+    let time: i64 = command.fields.required("timestamp")?;
+    let boundary = command
+        .fields
+        .optional::<&str>("boundaryType")?
+        .unwrap_or("LOWER");
+    let (time, question) = if boundary.eq_ignore_ascii_case("LOWER") {
+        (time, OffsetQuestion::FirstAtOrAfter)
+    } else if boundary.eq_ignore_ascii_case("UPPER") {
+        (time.saturating_add(1), OffsetQuestion::LastAtOrBefore)
+    } else {
+        let remark = format_args!(
+            "boundaryType is {}, not LOWER or UPPER",
+            Excerpt::new(boundary)
+        );
+        return Err(Failure::invalid(remark));
+    };
+    let time = UnixMillis(time.try_into().unwrap_or(0));
+    query(queue_of(command, catalog)?, Query::OffsetAt(time), question)
+}
+
+pub(super) fn respond(request: Head, question: OffsetQuestion, reply: Reply, out: &mut Vec<u8>) {
+    use OffsetQuestion::*;
+    let offset = match (question, reply) {
+        (Commit, Reply::Done) => None,
+        (Min, Reply::Bounds(bounds)) => Some(bounds.start.0),
+        (Max, Reply::Bounds(bounds)) => Some(bounds.end.0),
+        (FirstAtOrAfter, Reply::OffsetAt { offset, .. }) => Some(offset.0),
+        (LastAtOrBefore, Reply::OffsetAt { offset, start }) => {
+            Some(offset.0.saturating_sub(1).max(start.0))
+        }
+        (OfGroup { .. }, Reply::GroupOffset(GroupOffset::Committed(offset))) => Some(offset.0),
+        (
+            OfGroup {
+                zero_if_young: true,
+            },
+            Reply::GroupOffset(GroupOffset::NoneOnYoungQueue),
+        ) => Some(0),
+        (OfGroup { .. }, Reply::GroupOffset(_)) => {
+            let remark = "the group has committed no offset on this queue";
+            return Failure::new(response::QUERY_NOT_FOUND, remark).write(request, out);
+        }
+        (question, reply) => unreachable!("{reply:?} cannot answer {question:?}"),
+    };
+    (request.response(response::SUCCESS).write(out))
+        .optional_field("offset", offset)
+        .finish();
+}

@@ -1,0 +1,94 @@
+//! What to do about one request.
+
+use ringmq_broker::{Catalog, Queue, Request, Topic};
+use ringmq_engine::QueueOffset;
+use ringmq_remoting::name::validate_topic;
+use smallvec::SmallVec;
+
+use crate::failure::Failure;
+use crate::mail::Need;
+
+pub(crate) enum Plan {
+    Ask(Ask),
+    /// Have this made, and then plan again.
+    Provide(Need),
+    /// The control thread serves it.
+    Forward,
+}
+
+pub(crate) struct Ask {
+    pub queue: Queue,
+    pub request: Request,
+    pub then: Then,
+    /// The bytes of records in the request.
+    pub bytes: usize,
+}
+
+/// What a response needs to know of its request.
+#[derive(Debug)]
+pub(crate) enum Then {
+    Acknowledge(Sent),
+    Deliver,
+    TellOffset(OffsetQuestion),
+}
+
+#[derive(Debug)]
+pub(crate) struct Sent {
+    pub queue_index: u32,
+    pub unique_key: SmallVec<[u8; 64]>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum OffsetQuestion {
+    Commit,
+    Min,
+    Max,
+    /// Whether a group that has none may be told 0.
+    OfGroup {
+        zero_if_young: bool,
+    },
+    FirstAtOrAfter,
+    LastAtOrBefore,
+}
+
+impl Plan {
+    pub(super) fn ask(queue: Queue, request: Request, then: Then) -> Self {
+        Self::Ask(Ask {
+            queue,
+            request,
+            then,
+            bytes: 0,
+        })
+    }
+}
+
+/// A queue that the topic has, or had before it was made smaller.
+pub(super) fn queue_in(topic: &Topic, index: i32) -> Result<Queue, Failure> {
+    let queue = u32::try_from(index)
+        .ok()
+        .and_then(|index| topic.queue(index));
+    queue.ok_or_else(|| no_such_queue(topic, index, topic.shards.len() as u32))
+}
+
+pub(super) fn no_such_queue(topic: &Topic, index: i32, count: u32) -> Failure {
+    let name = &topic.name;
+    Failure::invalid(format_args!(
+        "the topic {name} has {count} queues, so there is no queueId {index}"
+    ))
+}
+
+pub(super) fn in_topic<T>(
+    catalog: &Catalog,
+    name: &str,
+    find: impl FnOnce(&Topic) -> Result<T, Failure>,
+) -> Result<T, Failure> {
+    catalog.with_topic(name, find).unwrap_or_else(|| {
+        validate_topic(name)?;
+        Err(Failure::no_topic(name))
+    })
+}
+
+pub(super) fn offset_in(field: &str, value: i64) -> Result<QueueOffset, Failure> {
+    let offset = u64::try_from(value).map(QueueOffset);
+    offset.map_err(|_| Failure::invalid(format_args!("{field} is {value}, and cannot be negative")))
+}

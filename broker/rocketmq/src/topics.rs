@@ -1,0 +1,70 @@
+//! RocketMQ's rules for topics: which names are reserved, and which exist without being created.
+
+use std::collections::BTreeMap;
+
+use ringmq_broker::{Catalog, TopicSettings};
+use ringmq_remoting::code::response;
+use ringmq_remoting::flags::perm;
+use ringmq_remoting::name::{AUTO_CREATE_TOPIC, DLQ_PREFIX, RETRY_PREFIX, validate_topic};
+
+use crate::failure::Failure;
+use crate::options::Options;
+
+/// RocketMQ keeps its own state in these, and its tools read them that way.
+const RESERVED: [&str; 7] = [
+    AUTO_CREATE_TOPIC,
+    "SCHEDULE_TOPIC_XXXX",
+    "RMQ_SYS_TRANS_HALF_TOPIC",
+    "RMQ_SYS_TRANS_OP_HALF_TOPIC",
+    "TRANS_CHECK_MAX_TIME_TOPIC",
+    "SELF_TEST_TOPIC",
+    "OFFSET_MOVED_EVENT",
+];
+
+/// Whether a client may create a topic of this name.
+pub(crate) fn check_new_name(name: &str) -> Result<(), Failure> {
+    validate_topic(name)?;
+    if RESERVED.contains(&name) {
+        let remark = format_args!("the topic name {name} is reserved for the broker");
+        return Err(Failure::new(response::NO_PERMISSION, remark));
+    }
+    Ok(())
+}
+
+pub(crate) fn plain_settings(name: &str, queues: u32, permission: i32) -> TopicSettings {
+    TopicSettings {
+        read_queues: queues,
+        write_queues: queues,
+        permission,
+        ordered: false,
+        system_flags: 0,
+        attributes: BTreeMap::new(),
+        holds_dead_letters: name.starts_with(DLQ_PREFIX),
+    }
+}
+
+pub(crate) fn retry_settings() -> TopicSettings {
+    plain_settings(RETRY_PREFIX, 1, perm::READ_WRITE)
+}
+
+/// The topics that are routed without being stored. Clients and tools use them to find brokers.
+pub(crate) fn built_in(options: &Options) -> impl Iterator<Item = &str> {
+    let template = options.auto_create_topics.then_some(AUTO_CREATE_TOPIC);
+    (template.into_iter()).chain([&*options.cluster_name, &*options.broker_name])
+}
+
+/// The settings of a stored or built-in topic.
+pub(crate) fn settings(catalog: &Catalog, options: &Options, name: &str) -> Option<TopicSettings> {
+    let stored = catalog.with_topic(name, |topic| topic.settings.clone());
+    stored.or_else(|| {
+        let inherit = if options.auto_create_topics {
+            perm::INHERIT
+        } else {
+            0
+        };
+        let settings = plain_settings(name, options.default_queues, perm::READ_WRITE | inherit);
+        built_in(options)
+            .any(|known| known == name)
+            .then_some(settings)
+    })
+}
