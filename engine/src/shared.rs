@@ -55,6 +55,8 @@ pub(crate) struct Signals {
     pub carry_from: RefCell<Option<Box<[u8]>>>,
     /// The pages before this should be written without delay.
     pub write_pages_to: Cell<PageNumber>,
+    /// Retention has freed room, and the log's reserve should have it before anything else does.
+    pub freed_room: Cell<bool>,
     pub wants_checkpoint: Cell<bool>,
     /// Where a restart would begin its replay.
     pub checkpointed: Cell<LogPosition>,

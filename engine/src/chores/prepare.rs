@@ -31,8 +31,15 @@ pub(crate) async fn run(disk: &Disk, shard: &Shared) {
         }
         shard.log.borrow_mut().wanted_size = 0;
         shard.log.borrow_mut().shortage = shortage.clone();
+        let active = || shard.log.borrow().active().base;
+        let seen = active();
         match shortage {
-            Some(_) => disk.sleep(RETRY_AFTER).await,
+            Some(_) => {
+                disk.until_or(RETRY_AFTER, || {
+                    shard.signals.freed_room.take() || active() != seen
+                })
+                .await
+            }
             None => disk.until(|| lacks_spare(&shard.log.borrow())).await,
         }
     }

@@ -186,6 +186,7 @@ async fn delete_before_start(disk: &Disk, shard: &Shared) -> io::Result<usize> {
         );
         release(disk, oldest.file, oldest.mapping, oldest.size).await;
         shard.publish_allocated();
+        signals.freed_room.set(true);
     }
     shard.forget_past_damage();
     Ok(dead)
