@@ -12,7 +12,12 @@ use crate::{Command, SendHeader};
 pub(super) const AUTO_CREATED_QUEUES: u32 = 4;
 
 /// The header that a stock producer sends, as yet without properties.
-pub fn stock_send_header<'a>(group: &'a str, topic: &'a str, queue_id: u32) -> SendHeader<'a> {
+pub fn stock_send_header<'a>(
+    group: &'a str,
+    topic: &'a str,
+    queue_id: u32,
+    born_time_ms: i64,
+) -> SendHeader<'a> {
     SendHeader {
         producer_group: group,
         topic,
@@ -20,7 +25,7 @@ pub fn stock_send_header<'a>(group: &'a str, topic: &'a str, queue_id: u32) -> S
         default_topic_queue_nums: AUTO_CREATED_QUEUES as i32,
         queue_id: queue_id as i32,
         sys_flag: 0,
-        born_time_ms: now_ms(),
+        born_time_ms,
         flag: 0,
         properties: b"",
         reconsume_times: 0,
@@ -66,7 +71,7 @@ impl Connection {
             sys_flag: message.sys_flag,
             flag: message.flag,
             properties: &message.properties,
-            ..stock_send_header(group, topic, queue_id)
+            ..stock_send_header(group, topic, queue_id, now_ms())
         };
         self.send_with_header(&header, &message.body)
     }
@@ -98,7 +103,7 @@ impl Connection {
             sys_flag: messages.first().map_or(0, |first| first.sys_flag),
             properties: b"WAIT\x01true\x02",
             batch: true,
-            ..stock_send_header(group, topic, queue_id)
+            ..stock_send_header(group, topic, queue_id, now_ms())
         };
         self.send_with_header(&header, &batch)
     }
