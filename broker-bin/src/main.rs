@@ -1,9 +1,12 @@
 //! The `ringmq` command: the broker, and two small clients for it.
 
+mod commands;
+mod folder_lock;
 mod serve;
 mod settings;
+mod terminal;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -11,6 +14,7 @@ use clap::{Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::EnvFilter;
 
+use commands::{consume, send};
 use settings::SettingsArgs;
 
 #[derive(Parser)]
@@ -31,6 +35,10 @@ enum Command {
         #[command(flatten)]
         settings: SettingsArgs,
     },
+    /// Send messages to a topic
+    Send(send::SendArgs),
+    /// Print a topic's messages, and wait for more
+    Consume(consume::ConsumeArgs),
 }
 
 fn main() -> ExitCode {
@@ -39,8 +47,7 @@ fn main() -> ExitCode {
     match run(cli.command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            // With stderr closed there is nobody to tell, and the exit code still says it.
-            let _ = writeln!(io::stderr(), "error: {error:#}");
+            terminal::note(&format!("error: {error:#}"));
             ExitCode::FAILURE
         }
     }
@@ -54,11 +61,14 @@ fn run(command: Command) -> Result<()> {
         } => {
             let settings = settings::load(&settings)?;
             if print_settings {
-                Ok(io::stdout().write_all(&settings.to_broker_conf()?)?)
+                terminal::print(&settings.to_broker_conf()?)?;
+                Ok(())
             } else {
                 serve::run(settings)
             }
         }
+        Command::Send(args) => send::run(&args),
+        Command::Consume(args) => consume::run(&args),
     }
 }
 
