@@ -1,7 +1,8 @@
-//! The `ringmq` command: the broker, and two small clients for it.
+//! The `ringmq` command: the broker, two small clients for it, and tools for its log.
 
 mod commands;
 mod folder_lock;
+mod log_tools;
 mod serve;
 mod settings;
 mod terminal;
@@ -39,6 +40,9 @@ enum Command {
     Send(send::SendArgs),
     /// Print a topic's messages, and wait for more
     Consume(consume::ConsumeArgs),
+    /// Check, print or repair the commit log of a stopped broker
+    #[command(subcommand)]
+    Log(log_tools::LogCommand),
 }
 
 fn main() -> ExitCode {
@@ -69,6 +73,7 @@ fn run(command: Command) -> Result<()> {
         }
         Command::Send(args) => send::run(&args),
         Command::Consume(args) => consume::run(&args),
+        Command::Log(command) => log_tools::run(&command),
     }
 }
 

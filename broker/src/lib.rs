@@ -6,6 +6,7 @@
 
 mod catalog;
 mod core_loop;
+mod describe;
 mod link;
 mod offsets;
 mod post;
@@ -15,6 +16,7 @@ mod shard;
 
 pub use catalog::{Catalog, Group, MAX_QUEUES, Queue, Topic, TopicId, TopicSettings};
 pub use core_loop::{Context, Core, FRONT_END, FrontEnd, Setup};
+pub use describe::describe_entry;
 pub use link::Link;
 pub use post::Post;
 pub use request::{

@@ -79,7 +79,9 @@ pub(crate) fn list(
     }
 }
 
-fn entry<'a>((key, value): (&'a [u8], &[u8])) -> Option<(QueueId, &'a str, QueueOffset)> {
+pub(crate) fn entry<'a>(
+    (key, value): (&'a [u8], &[u8]),
+) -> Option<(QueueId, &'a str, QueueOffset)> {
     let (queue, group) = key.strip_prefix(&[OFFSET_KEY])?.split_first_chunk()?;
     let queue = QueueId(u64::from_be_bytes(*queue));
     Some((queue, str::from_utf8(group).ok()?, decode(value)?))

@@ -74,6 +74,16 @@ impl Default for Config {
     }
 }
 
+impl Retention {
+    /// Deletes no record.
+    pub fn forever() -> Self {
+        Self {
+            max_age: Duration::MAX,
+            ..Self::default()
+        }
+    }
+}
+
 impl Default for Retention {
     fn default() -> Self {
         Self {

@@ -112,6 +112,23 @@ impl Store {
         self.chores.advance(io)
     }
 
+    /// Drives the store until `found` gives something. For an owner with nothing else on `io`.
+    pub fn run_until<T>(
+        &mut self,
+        io: &mut dyn Io,
+        mut found: impl FnMut(&mut Self) -> Option<T>,
+    ) -> std::io::Result<T> {
+        let mut completions = Vec::new();
+        loop {
+            let deadline = self.advance(io);
+            if let Some(found) = found(self) {
+                return Ok(found);
+            }
+            io.wait(deadline, &mut completions)?;
+            completions.drain(..).for_each(|done| self.complete(done));
+        }
+    }
+
     /// Adds records to the end of a queue, all or none.
     pub fn append(
         &mut self,

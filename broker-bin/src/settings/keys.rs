@@ -7,7 +7,8 @@ use std::time::Duration;
 use super::key::Fallback::{Derived, Fixed};
 use super::key::declare_settings;
 use super::kinds::{
-    FlushDiskType, FlushMode, Folder, Ip, Kind, Millis, Name, Number, Port, Switch,
+    FlushDiskType, FlushMode, Folder, Hours, HoursOfDay, Ip, Kind, Millis, Name, Number, OrZero,
+    Port, Switch,
 };
 use super::properties;
 use super::sources::Sources;
@@ -47,6 +48,36 @@ declare_settings! {
     /// The size that commit log segments grow to, in bytes.
     "mappedFileSizeCommitLog" => mapped_file_size_commit_log: u64 =
         Number(u64::from(MIB)..=2048 * u64::from(MIB)), Fixed("1073741824");
+
+    /// How long messages are kept. Fractions are allowed.
+    "fileReservedTime" => file_reserved_time: Duration = Hours, Fixed("72");
+
+    /// The hours of the day, in local time, in which expired messages are deleted.
+    "deleteWhen" => delete_when: Vec<u8> = HoursOfDay, Fixed("04");
+
+    /// Whether expired messages that a group has not consumed, and dead letters, are kept while the
+    /// disk is under diskMaxUsedSpaceRatio.
+    "keepUnconsumed" => keep_unconsumed: bool = Switch, Fixed("true");
+
+    /// The percentage of the disk, or of maxCommitLogSize, above which expired messages are deleted
+    /// at any hour, consumed or not.
+    "diskMaxUsedSpaceRatio" => disk_max_used_space_ratio: u8 = Number(1..=100), Fixed("75");
+
+    /// Whether the oldest messages are deleted before they expire, when the disk is above
+    /// diskSpaceCleanForciblyRatio. Otherwise a full disk refuses sends.
+    "cleanFileForciblyEnable" => clean_file_forcibly_enable: bool = Switch, Fixed("false");
+
+    /// The percentage of the disk, or of maxCommitLogSize, at which cleanFileForciblyEnable acts.
+    "diskSpaceCleanForciblyRatio" => disk_space_clean_forcibly_ratio: u8 =
+        Number(1..=100), Fixed("85");
+
+    /// The most bytes that the commit log may take, as if the disk were that small. 0 is no cap.
+    "maxCommitLogSize" => max_commit_log_size: u64 =
+        OrZero(Number(64 * u64::from(MIB)..=i64::MAX as u64)), Fixed("0");
+
+    /// How fast each shard rereads its log in the background to find damage. 0 turns that off.
+    "scrubBytesPerSecond" => scrub_bytes_per_second: u64 =
+        OrZero(Number(1024..=1 << 40)), Fixed("4194304");
 
     /// The data folder. It is created if missing, and locked while the broker runs.
     "storePathRootDir" => store_path_root_dir: PathBuf = Folder,

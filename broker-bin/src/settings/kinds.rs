@@ -79,6 +79,72 @@ impl Kind for Millis {
     }
 }
 
+/// A number, or 0 for none.
+pub struct OrZero(pub Number<u64>);
+
+impl Kind for OrZero {
+    type Value = u64;
+    const PLACEHOLDER: &'static str = Number::<u64>::PLACEHOLDER;
+
+    fn parse(&self, text: &str) -> Option<u64> {
+        Number(0..=0).parse(text).or(self.0.parse(text))
+    }
+
+    fn show(&self, value: &u64) -> String {
+        value.to_string()
+    }
+
+    fn allowed(&self) -> String {
+        format!("0, or {}", self.0.allowed())
+    }
+}
+
+pub struct Hours;
+
+impl Kind for Hours {
+    type Value = Duration;
+    const PLACEHOLDER: &'static str = "HOURS";
+
+    fn parse(&self, text: &str) -> Option<Duration> {
+        let hours = Number(0.0..=f64::from(i32::MAX)).parse(text)?;
+        Some(Duration::from_secs_f64(hours * 3600.0))
+    }
+
+    fn show(&self, value: &Duration) -> String {
+        (value.as_secs_f64() / 3600.0).to_string()
+    }
+
+    fn allowed(&self) -> String {
+        "a number of hours, such as 72 or 0.5".into()
+    }
+}
+
+pub struct HoursOfDay;
+
+impl Kind for HoursOfDay {
+    type Value = Vec<u8>;
+    const PLACEHOLDER: &'static str = "HOURS";
+
+    fn parse(&self, text: &str) -> Option<Vec<u8>> {
+        if text == "*" {
+            return Some((0..24).collect());
+        }
+        let hours = text.trim_end_matches(';').split(';');
+        hours
+            .map(|hour| Number(0..=23).parse(hour.trim()))
+            .collect()
+    }
+
+    fn show(&self, value: &Vec<u8>) -> String {
+        let hours: Vec<_> = value.iter().map(|hour| format!("{hour:02}")).collect();
+        hours.join(";")
+    }
+
+    fn allowed(&self) -> String {
+        "hours from 00 to 23 with ; between them, or * for any hour".into()
+    }
+}
+
 pub struct Port {
     pub lowest: u16,
 }

@@ -6,12 +6,13 @@ mod args;
 mod exposure;
 mod key;
 mod keys;
-pub mod kinds;
+mod kinds;
 #[cfg(test)]
 mod manual;
 mod ports;
 mod properties;
 mod sources;
+mod store;
 #[cfg(test)]
 mod tests;
 mod unsupported;

@@ -173,7 +173,8 @@ fn an_unknown_key_warns_and_names_the_nearest() {
     file("mapedFileSizeCommitLog=1")
         .assert_warns(&["line 1", "did you mean mappedFileSizeCommitLog?"]);
     file("FLUSHDISKTYPE=ASYNC_FLUSH").assert_warns(&["did you mean flushDiskType?"]);
-    file("fileReserverdTime=48").assert_warns(&["RocketMQ's fileReservedTime", "no effect"]);
+    file("warmMappedFileEnable=true")
+        .assert_warns(&["RocketMQ's warmMapedFileEnable", "no effect"]);
     load("", &[("RINGMQ_LISTEN_PROT", "1")], &[])
         .assert_warns(&["did you mean RINGMQ_LISTEN_PORT?"]);
 }
@@ -181,7 +182,8 @@ fn an_unknown_key_warns_and_names_the_nearest() {
 #[test]
 fn a_stock_configuration_starts_and_its_idle_keys_are_not_called_typos() {
     let stock = "brokerName = broker-a\nbrokerId = 0\ndeleteWhen = 04\nfileReservedTime = 48\n\
-                 brokerRole = ASYNC_MASTER\nflushDiskType = ASYNC_FLUSH\n";
+                 brokerRole = ASYNC_MASTER\nflushDiskType = ASYNC_FLUSH\n\
+                 sendMessageThreadPoolNums = 16\n";
     let loaded = load(stock, &[], &["-n", "localhost:9876"]);
     assert!(
         loaded
@@ -190,7 +192,7 @@ fn a_stock_configuration_starts_and_its_idle_keys_are_not_called_typos() {
             .all(|warning| warning.contains("no effect"))
     );
     loaded.assert_warns(&[
-        "deleteWhen, fileReservedTime",
+        "sendMessageThreadPoolNums",
         "namesrvAddr, brokerRole, brokerId",
     ]);
 }

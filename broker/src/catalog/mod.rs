@@ -13,8 +13,8 @@ use ringmq_engine::{Metadata, QueueId};
 
 pub use topic::{Group, MAX_QUEUES, Queue, Topic, TopicId, TopicSettings};
 
-const TOPIC_KEY: u8 = b't';
-const GROUP_KEY: u8 = b'g';
+pub(crate) const TOPIC_KEY: u8 = b't';
+pub(crate) const GROUP_KEY: u8 = b'g';
 
 type Map<K, V> = papaya::HashMap<K, V, ahash::RandomState>;
 
@@ -63,6 +63,12 @@ impl Catalog {
     pub fn topic_by_id(&self, id: TopicId) -> Option<Arc<Topic>> {
         self.topic(self.names.pin().get(&id)?)
             .filter(|topic| topic.id == id)
+    }
+
+    /// For people to read. A topic that is lost goes by its number.
+    pub fn name_of(&self, id: TopicId) -> Arc<str> {
+        let name = self.names.pin().get(&id).cloned();
+        name.unwrap_or_else(|| format!("#{}", id.0).into())
     }
 
     pub fn topics(&self) -> Vec<Arc<Topic>> {

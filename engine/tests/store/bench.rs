@@ -104,30 +104,24 @@ impl Bench {
         self.try_restart(Crash::PowerCut, meddle).unwrap()
     }
 
-    fn run_until<T>(&mut self, mut found: impl FnMut(&mut Self) -> Option<T>) -> T {
+    fn run_until<T>(&mut self, mut found: impl FnMut(&mut Store) -> Option<T>) -> T {
         let give_up = self.sim.now().instant + Duration::from_hours(1);
-        loop {
-            let deadline = self.store.advance(&mut self.io);
-            if let Some(found) = found(self) {
-                return found;
-            }
-            assert!(self.io.now().instant < give_up, "waited in vain");
-            let mut completions = Vec::new();
-            self.io.wait(deadline, &mut completions).unwrap();
-            completions
-                .into_iter()
-                .for_each(|done| self.store.complete(done));
-        }
+        let found = self.store.run_until(&mut self.io, |store| {
+            assert!(self.sim.now().instant < give_up, "waited in vain");
+            found(store)
+        });
+        found.unwrap()
     }
 
     pub fn idle(&mut self, time: Duration) {
         let end = self.sim.now().instant + time;
-        self.run_until(|this| (this.io.now().instant >= end).then_some(()));
+        let sim = self.sim.clone();
+        self.run_until(|_| (sim.now().instant >= end).then_some(()));
     }
 
     pub fn outcome(&mut self, ticket: &Ticket) -> Result<Vec<Placement>, WriteError> {
-        let commit = self.run_until(|this| {
-            std::iter::from_fn(|| this.store.next_commit()).find(|c| c.covers(ticket))
+        let commit = self.run_until(|store| {
+            std::iter::from_fn(|| store.next_commit()).find(|c| c.covers(ticket))
         });
         commit.outcome(ticket).map(<[_]>::to_vec)
     }
@@ -184,7 +178,7 @@ impl Bench {
                 Err(Unread::Error(error)) => return Err(error),
                 Err(Unread::Cold(cold)) => self.store.warm(&self.io, cold, 0),
             }
-            self.run_until(|this| this.store.next_warmed()).1?;
+            self.run_until(|store| store.next_warmed()).1?;
         };
         let bytes = records.runs.iter().flat_map(|run| run.read(<[u8]>::to_vec));
         let number = |bytes: &[u8]| {

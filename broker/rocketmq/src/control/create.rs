@@ -13,6 +13,8 @@ use crate::failure::Failure;
 use crate::mail::Need;
 use crate::topics;
 
+/// RocketMQ's tools and ours read as this group, which every broker has.
+const TOOLS_GROUP: &str = "TOOLS_CONSUMER";
 /// The attributes that change nothing here, each with the values that say so.
 const ATTRIBUTES: [(&str, &[&str]); 3] = [
     (
@@ -88,7 +90,7 @@ pub(super) async fn group(state: &State, name: &str) -> Result<(), Failure> {
     if state.catalog.group(name).is_some() {
         return Ok(());
     }
-    if !state.options.auto_create_groups {
+    if !state.options.auto_create_groups && name != TOOLS_GROUP {
         let remark =
             format_args!("the group {name} does not exist, and autoCreateSubscriptionGroup is off");
         return Err(Failure::new(response::SUBSCRIPTION_GROUP_NOT_EXIST, remark));

@@ -1,0 +1,169 @@
+//! `ringmq serve`: takes the ports and the data folder, starts a thread on each core, and becomes
+//! the control thread.
+
+mod cores;
+mod health;
+mod http;
+mod listeners;
+mod metrics;
+mod probes;
+
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use ringmq_broker::{CleaningHours, Link, Post, Setup};
+use ringmq_engine::DataFolder;
+use ringmq_io::{Uring, allowed_cpus};
+use ringmq_rocketmq::{Control, Mail, NameServer, Options};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::folder_lock::FolderLock;
+use crate::settings::Settings;
+use cores::Cores;
+
+use listeners::Listeners;
+use probes::Probes;
+
+/// A disk that takes longer than this to sync has hung.
+const STOP_PATIENCE: Duration = Duration::from_secs(20);
+
+pub fn run(settings: Settings) -> Result<()> {
+    end_process_on_panic();
+    allow_most_open_files();
+    let listeners = Listeners::bind(&settings)?;
+    let root = &settings.store_path_root_dir;
+    let _lock = FolderLock::create_and_take(root)?;
+
+    let cpus = allowed_cpus().context("cannot read the CPU affinity mask")?;
+    let (core_count, store) = (cores::count(&cpus), settings.store_config());
+    let setup = Setup {
+        folder: DataFolder::open(&mut Uring::new(&cpus)?, root, core_count, &store)?,
+        catalog: Arc::default(),
+        store,
+        cleaning_hours: CleaningHours::local(settings.delete_when.clone()),
+    };
+    let options = Arc::new(front_end_options(&settings, listeners.broker.local_addr()?));
+    let (posts, control_post) = Post::connect(core_count as u16);
+    let cores = Cores::start(&cpus, posts, &setup, &options)?;
+
+    let runtime = tokio_uring::Runtime::new(&tokio_uring::builder())?;
+    runtime.block_on(async {
+        // Cores that could not flush may never end, and the process goes without them.
+        control(listeners, control_post, setup, options).await?;
+        // This thread still has to carry the order to stop.
+        Ok(tokio::task::spawn_blocking(|| cores.join()).await?)
+    })
+}
+
+/// Serves until a signal comes, and then has the cores flush and stop.
+async fn control(
+    listeners: Listeners,
+    post: Post<Mail>,
+    setup: Setup,
+    options: Arc<Options>,
+) -> Result<()> {
+    let Setup {
+        folder, catalog, ..
+    } = setup;
+    let (link, mail, carrier) = Link::new(post, folder.shards().len());
+    let name_server = Arc::new(NameServer::new(options.clone(), catalog.clone()));
+    let control = Control::new(
+        options.clone(),
+        catalog.clone(),
+        link.clone(),
+        name_server.clone(),
+    );
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
+    let greeting = greeting(&listeners, options.address, folder.root())?;
+
+    tokio::spawn(carrier);
+    tokio::spawn(control.clone().run(mail));
+    tokio::spawn(name_server.serve(TcpListener::from_std(listeners.name_server)?));
+    for listener in [listeners.broker].into_iter().chain(listeners.vip) {
+        tokio::spawn(control.clone().serve(TcpListener::from_std(listener)?));
+    }
+    let probes = Probes {
+        link: link.clone(),
+        control,
+        catalog,
+        options,
+        folder,
+    };
+    tokio::spawn(http::serve(TcpListener::from_std(listeners.http)?, probes));
+    // A broker whose output nobody reads should still serve.
+    let _ = io::stdout().write_all(greeting.as_bytes());
+
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    let Ok(flushed) = tokio::time::timeout(STOP_PATIENCE, link.shut_down()).await else {
+        bail!("the disk has not synced within {STOP_PATIENCE:?}; stopping without it");
+    };
+    flushed.context("stopped without a last sync")?;
+    tracing::info!("flushed and stopped");
+    Ok(())
+}
+
+fn greeting(listeners: &Listeners, broker: SocketAddr, data: &Path) -> io::Result<String> {
+    let reachable = |listener: &std::net::TcpListener| {
+        (listener.local_addr()).map(|bound| SocketAddr::new(broker.ip(), bound.port()))
+    };
+    let (name_server, http) = (
+        reachable(&listeners.name_server)?,
+        reachable(&listeners.http)?,
+    );
+    Ok(format!(
+        "RingMQ is ready\n  \
+         name server  {name_server}\n  \
+         broker       {broker}\n  \
+         metrics      http://{http}/metrics\n  \
+         data         {}\n",
+        data.display()
+    ))
+}
+
+fn front_end_options(settings: &Settings, bound: SocketAddr) -> Options {
+    Options {
+        broker_name: settings.broker_name.clone(),
+        cluster_name: settings.broker_cluster_name.clone(),
+        address: SocketAddr::new(settings.advertised_ip, bound.port()),
+        auto_create_topics: settings.auto_create_topic_enable,
+        auto_create_groups: settings.auto_create_subscription_group,
+        default_queues: settings.default_topic_queue_nums,
+        max_message_size: settings.max_message_size as usize,
+    }
+}
+
+/// A broker that has lost a thread would look alive and answer some requests never. The log loses
+/// nothing when the process ends.
+fn end_process_on_panic() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::abort();
+    }));
+}
+
+/// Each connection and each segment takes one, and the usual soft limit is only 1,024.
+fn allow_most_open_files() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    if let Err(error) = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: maximum,
+            maximum,
+        },
+    ) {
+        tracing::warn!("cannot raise the limit on open files: {error}");
+    }
+}

@@ -1,0 +1,26 @@
+//! What the tests share.
+
+mod broker;
+mod client;
+mod http;
+mod ledger;
+mod load;
+mod loop_disk;
+mod process;
+mod wait;
+
+use std::io::Write;
+
+pub use broker::{Broker, SMALL_SEGMENTS, serve};
+pub use client::{Client, raw_connection, write_fields};
+pub use ledger::Ledger;
+pub use load::interrupt_load;
+pub use loop_disk::LoopDisk;
+pub use process::{Process, ringmq};
+
+/// Goes around the harness's capture, which would hide that a passing test did not run.
+pub fn report_skip(reason: &str) {
+    let thread = std::thread::current();
+    let line = format!("SKIPPED {}: {reason}\n", thread.name().unwrap_or("a test"));
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
+}
