@@ -1,0 +1,94 @@
+package ringmq;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+import static ringmq.harness.Messages.bodies;
+import static ringmq.harness.Messages.message;
+import static ringmq.harness.Messages.queue;
+import static ringmq.harness.Waits.PATIENCE;
+import static ringmq.harness.Waits.eventually;
+import static ringmq.harness.Waits.within;
+
+import java.time.Duration;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Supplier;
+import org.apache.rocketmq.client.producer.DefaultMQProducer;
+import org.apache.rocketmq.common.message.Message;
+import org.apache.rocketmq.common.message.MessageExt;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+import ringmq.harness.LitePullConsumer;
+import ringmq.harness.PushConsumer;
+import ringmq.harness.RingMqOnly;
+import ringmq.harness.SharedBrokerTest;
+
+/** A consumer that starts before its topic exists gets the first message within 3 s of the send. */
+@RingMqOnly
+class EarlyConsumerTest extends SharedBrokerTest {
+    private static final Duration PROMISE = Duration.ofSeconds(3);
+    /** Outlasts the heartbeat that a client sends 1 s after its start, which could hide a missing prompt. */
+    private static final Duration SETTLING_TIME = Duration.ofSeconds(2);
+
+    enum Creation { BY_THE_SEND, BY_AN_ADMIN }
+
+    private DefaultMQProducer producer;
+
+    @BeforeEach
+    void startProducer() throws Exception {
+        producer = clients.producer();
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void aPushConsumerThatHasJustStartedIsQuick(Creation creation) throws Exception {
+        PushConsumer consumer = clients.pushConsumer(group, topic, "*");
+
+        assertFirstMessageIsQuick(creation, () -> consumer.await(1));
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void anIdlePushConsumerIsQuick(Creation creation) throws Exception {
+        PushConsumer consumer = clients.pushConsumer(group, topic, "*");
+        letSettle(consumer::received);
+
+        assertFirstMessageIsQuick(creation, () -> consumer.await(1));
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void anIdleLitePullConsumerIsQuick(Creation creation) throws Exception {
+        LitePullConsumer consumer = clients.liteSubscriber(group, topic, "*");
+        if (System.getProperty("client.major").equals("4")) {
+            // This client sends heartbeats only on its timer, and on busy cores may skip the first.
+            eventually(() -> assertEquals(Set.of(consumer.client().buildMQClientId()), admin.members(group)));
+        }
+        letSettle(() -> consumer.client().poll(0));
+
+        assertFirstMessageIsQuick(creation, () -> consumer.poll(1));
+    }
+
+    private static void letSettle(Supplier<List<MessageExt>> received) {
+        within(PATIENCE).during(SETTLING_TIME).until(() -> received.get().isEmpty());
+    }
+
+    private void assertFirstMessageIsQuick(Creation creation, Supplier<List<MessageExt>> receive) throws Exception {
+        Message first = message(topic, "first");
+        if (creation == Creation.BY_AN_ADMIN) {
+            // The last of many queues, which a route guessed before the topic existed would miss.
+            admin.createTopic(topic, 16);
+            producer.send(first, queue(topic, 15));
+        } else {
+            producer.send(first);
+        }
+        long sentAt = System.nanoTime();
+
+        List<MessageExt> received = receive.get();
+
+        Duration waited = Duration.ofNanos(System.nanoTime() - sentAt);
+        assertEquals(List.of("first"), bodies(received));
+        assertTrue(waited.compareTo(PROMISE) <= 0, "waited " + waited.toMillis() + " ms");
+    }
+}
