@@ -17,10 +17,10 @@ use thiserror::Error;
 use crate::catalog::{TopicId, TopicSettings};
 
 /// The asker's own number for a request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CallId(pub u64);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Caller {
     pub peer: Peer,
     pub call: CallId,
@@ -38,8 +38,8 @@ pub enum Request {
     },
     /// [`Reply::Pulled`].
     Pull(Box<Pull>),
-    /// Answers at once the pull that waits on this queue under the same [`CallId`], if it does.
-    Abandon(QueueId),
+    /// Answers at once the pull that waits under the same [`CallId`], if one does.
+    Abandon,
     /// [`Reply::Done`]: if `awaited`, once the offset has committed.
     CommitOffset {
         queue: QueueId,
@@ -105,6 +105,11 @@ pub struct Pull {
 pub struct TagFilter(Option<Arc<[TagHash]>>);
 
 impl TagFilter {
+    /// The memory that it holds.
+    pub fn bytes(&self) -> usize {
+        self.0.as_deref().map_or(0, size_of_val)
+    }
+
     pub fn wants(&self, tag: TagHash) -> bool {
         (self.0.as_ref()).is_none_or(|tags| tags.binary_search(&tag).is_ok())
     }
@@ -114,6 +119,7 @@ impl FromIterator<TagHash> for TagFilter {
     fn from_iter<I: IntoIterator<Item = TagHash>>(tags: I) -> Self {
         let mut tags: Vec<_> = tags.into_iter().collect();
         tags.sort_unstable();
+        tags.dedup();
         Self((!tags.is_empty()).then(|| tags.into()))
     }
 }

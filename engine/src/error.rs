@@ -62,6 +62,8 @@ pub enum WriteError {
     Failed(Arc<str>),
     #[error("one write may hold at most {limit} bytes, and this one has {size}")]
     TooLarge { size: usize, limit: usize },
+    #[error("the disk has not kept up for a long time; try again")]
+    Stalled,
     #[error("the broker is stopping")]
     Closing,
 }

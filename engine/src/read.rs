@@ -41,6 +41,12 @@ pub struct Records {
     pub next: QueueOffset,
 }
 
+impl Records {
+    pub fn bytes(&self) -> usize {
+        self.runs.iter().map(FileRange::len).sum()
+    }
+}
+
 /// When and where a record was stored.
 #[derive(Clone, Copy, Debug)]
 pub struct Stored {

@@ -26,6 +26,8 @@ use crate::shared::{Counters, Shared};
 
 /// The most that one append or one value may add to the log.
 pub const MAX_WRITE: usize = 64 << 20;
+/// Nobody need wait for a change, so only this bounds what gathers while the disk hangs.
+const MAX_WAITING_NOTES: usize = 16 << 20;
 /// A change that nobody waits for rides with the next frame, or gets its own after this long.
 const UNHURRIED: Duration = Duration::from_millis(100);
 
@@ -172,6 +174,9 @@ impl Store {
 
     fn change(&mut self, note: Note, len: usize, now: Instant) -> Result<(), WriteError> {
         self.admit(2 * len)?;
+        if self.shared.groups.borrow().note_bytes() > MAX_WAITING_NOTES {
+            return Err(WriteError::Stalled);
+        }
         let log = self.shared.log.borrow();
         // The very last of the reserve is for the snapshot that lets retention free room.
         if let Some(shortage) = &log.shortage

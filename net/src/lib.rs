@@ -7,7 +7,7 @@ mod outbox;
 
 pub use inbox::{Inbox, Parsed};
 pub use mailbox::{Mailbox, Peer};
-pub use outbox::{Outbox, SendPath};
+pub use outbox::{Flushed, Outbox, SendPath};
 
 /// A buffer that has emptied keeps at most this capacity, so that idle connections cost little.
 const KEPT_CAPACITY: usize = 32 << 10;

@@ -21,6 +21,15 @@ pub enum SendPath {
     Copy,
 }
 
+/// Where a flush stopped.
+#[derive(Debug)]
+pub enum Flushed {
+    All,
+    SocketFull,
+    /// This has left memory while it waited, and must be warmed first.
+    Cold(FileRange),
+}
+
 #[derive(Debug, Default)]
 pub struct Outbox {
     bytes: Vec<u8>,
@@ -28,6 +37,8 @@ pub struct Outbox {
     sent: usize,
     insets: VecDeque<Inset>,
     inset_bytes: usize,
+    /// Ranges are in memory when they are pushed, but may not be after a wait.
+    has_waited: bool,
 }
 
 #[derive(Debug)]
@@ -78,9 +89,10 @@ impl Outbox {
         io: &mut dyn Io,
         socket: &Socket,
         scratch: &mut Vec<u8>,
-    ) -> io::Result<()> {
+    ) -> io::Result<Flushed> {
         while !self.is_empty() {
             let sent = match self.insets.front() {
+                Some(next) if self.is_cold(next) => return Ok(Flushed::Cold(next.range.clone())),
                 None => io.send(socket, &self.bytes[self.sent..], false),
                 Some(next) if next.at == self.sent && next.path == SendPath::Sendfile => {
                     io.send_file(socket, &next.range)
@@ -93,13 +105,22 @@ impl Outbox {
             match sent {
                 Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
                 Ok(count) => self.advance(count),
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    self.has_waited = true;
+                    self.compact();
+                    return Ok(Flushed::SocketFull);
+                }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),
             }
         }
+        self.has_waited = false;
         self.compact();
-        Ok(())
+        Ok(Flushed::All)
+    }
+
+    fn is_cold(&self, inset: &Inset) -> bool {
+        self.has_waited && !inset.range.is_resident()
     }
 
     /// Copies what is next into `scratch`, up to a range that goes by `sendfile`.
@@ -111,9 +132,12 @@ impl Outbox {
             scratch.extend_from_slice(&self.bytes[from..from + len]);
             from += len;
         };
-        for inset in &self.insets {
+        for (index, inset) in self.insets.iter().enumerate() {
             copy_up_to(inset.at, scratch);
-            if inset.path == SendPath::Sendfile || scratch.len() >= GATHER_LIMIT {
+            if inset.path == SendPath::Sendfile
+                || scratch.len() >= GATHER_LIMIT
+                || (index > 0 && self.is_cold(inset))
+            {
                 return;
             }
             inset.range.read(|bytes| scratch.extend_from_slice(bytes));

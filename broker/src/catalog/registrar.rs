@@ -118,6 +118,7 @@ impl Registrar {
 
     /// Publishes what has become durable. Returns whether the store has new work.
     pub fn advance(&mut self, store: &mut Store, now: Instant, replies: &mut Replies) -> bool {
+        let waiting = self.syncing.len();
         while let Some((end, _)) = self.syncing.front()
             && let synced @ (Ok(true) | Err(_)) = store.sync_to(*end)
             && let Some((_, pending)) = self.syncing.pop_front()
@@ -126,7 +127,8 @@ impl Registrar {
         }
         let is_free = |(_, change): &mut (_, Change)| !self.busy_names.contains(change.name());
         let free: Vec<_> = self.queued.extract_if(.., is_free).collect();
-        let has_work = !free.is_empty();
+        // The next in line has just asked for its sync.
+        let has_work = !free.is_empty() || self.syncing.len() < waiting;
         for (caller, change) in free {
             self.change(store, caller, change, now, replies);
         }

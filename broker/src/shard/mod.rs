@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
 
-use ringmq_engine::{Commit, QueueId, Store, Ticket, WriteError};
+use ringmq_engine::{Commit, Store, Ticket, WriteError};
 use ringmq_io::{Completion, Io, earliest};
 
 use crate::catalog::Catalog;
@@ -107,15 +107,15 @@ impl Shard {
                     deadline,
                     has_waited: false,
                 };
-                self.reads.run(io, store, Read::Pull(open), replies);
+                self.reads.add(Read::Pull(open));
             }
-            Request::Abandon(queue) => {
-                if let Some(open) = self.reads.parked.take_of(caller, queue) {
+            Request::Abandon => {
+                if let Some(open) = self.reads.parked.take(caller) {
                     let open = OpenPull {
                         deadline: now,
                         ..open
                     };
-                    self.reads.run(io, store, Read::Pull(open), replies);
+                    self.reads.add(Read::Pull(open));
                 }
             }
             Request::CommitOffset {
@@ -139,7 +139,7 @@ impl Shard {
                     Some(ticket) => self
                         .after_offsets
                         .push_back((ticket, AfterOffsets::Read(read))),
-                    None => self.reads.run(io, store, read, replies),
+                    None => self.reads.add(read),
                 }
             }
             Request::Change(change) => {
@@ -172,7 +172,7 @@ impl Shard {
             let deadline = self.store.advance(io);
             let mut store_has_work = false;
             while let Some(commit) = self.store.next_commit() {
-                self.on_commit(io, &commit, replies);
+                self.on_commit(&commit, replies);
                 store_has_work = true;
             }
             if let Some(registrar) = &mut self.registrar {
@@ -186,12 +186,12 @@ impl Shard {
                 replies.extend(self.closers.drain(..).map(|caller| (caller, reply())));
             }
             if !store_has_work {
-                return earliest(deadline, self.reads.parked.next_deadline());
+                return earliest(deadline, self.reads.end_turn(io.now().instant));
             }
         }
     }
 
-    fn on_commit(&mut self, io: &dyn Io, commit: &Commit, replies: &mut Replies) {
+    fn on_commit(&mut self, commit: &Commit, replies: &mut Replies) {
         self.appends.on_commit(commit, replies);
         if let Some(registrar) = &mut self.registrar {
             registrar.on_commit(commit, replies);
@@ -204,20 +204,11 @@ impl Shard {
                         commit.end().map(|_| Reply::Done).map_err(Into::into),
                     ));
                 }
-                AfterOffsets::Read(read) => self.reads.run(io, &mut self.store, read, replies),
+                AfterOffsets::Read(read) => self.reads.add(read),
             }
         }
-        self.wake_pulls(io, commit.queues(), replies);
-    }
-
-    fn wake_pulls(&mut self, io: &dyn Io, queues: &[QueueId], replies: &mut Replies) {
-        let mut woken = Vec::new();
-        for &queue in queues {
-            self.reads.parked.wake(queue, &mut woken);
-        }
-        for open in woken {
-            self.reads
-                .run(io, &mut self.store, Read::Pull(open), replies);
+        for &queue in commit.queues() {
+            self.reads.wake(queue);
         }
     }
 

@@ -5,7 +5,6 @@ use std::time::Instant;
 
 use ahash::AHashMap;
 use ringmq_engine::QueueId;
-use slab::Slab;
 
 use crate::request::{Caller, Pull};
 
@@ -21,9 +20,9 @@ pub(super) struct OpenPull {
 #[derive(Default)]
 pub(super) struct Parked {
     /// Each with its index in `by_queue`.
-    pulls: Slab<(OpenPull, usize)>,
-    by_queue: AHashMap<QueueId, Vec<usize>>,
-    by_deadline: BTreeSet<(Instant, usize)>,
+    pulls: AHashMap<Caller, (OpenPull, usize)>,
+    by_queue: AHashMap<QueueId, Vec<Caller>>,
+    by_deadline: BTreeSet<(Instant, Caller)>,
 }
 
 impl Parked {
@@ -32,50 +31,44 @@ impl Parked {
     }
 
     pub fn park(&mut self, open: OpenPull) {
-        let keys = self.by_queue.entry(open.pull.queue).or_default();
-        let deadline = open.deadline;
-        let key = self.pulls.insert((open, keys.len()));
-        keys.push(key);
-        self.by_deadline.insert((deadline, key));
+        let callers = self.by_queue.entry(open.pull.queue).or_default();
+        callers.push(open.caller);
+        self.by_deadline.insert((open.deadline, open.caller));
+        self.pulls.insert(open.caller, (open, callers.len() - 1));
     }
 
     pub fn next_deadline(&self) -> Option<Instant> {
         self.by_deadline.first().map(|&(deadline, _)| deadline)
     }
 
-    /// Moves all that wait on `queue` to `woken`.
-    pub fn wake(&mut self, queue: QueueId, woken: &mut Vec<OpenPull>) {
-        if self.pulls.is_empty() {
-            return;
-        }
-        for key in self.by_queue.remove(&queue).unwrap_or_default() {
-            let (open, _) = self.pulls.remove(key);
-            self.by_deadline.remove(&(open.deadline, key));
-            woken.push(open);
-        }
+    /// Takes out all that wait on `queue`.
+    pub fn wake(&mut self, queue: QueueId) -> impl Iterator<Item = OpenPull> {
+        let callers = self.by_queue.remove(&queue).unwrap_or_default();
+        callers.into_iter().filter_map(|caller| self.take(caller))
     }
 
     pub fn take_expired(&mut self, now: Instant) -> Option<OpenPull> {
-        let &(deadline, key) = self.by_deadline.first()?;
-        (deadline <= now).then(|| self.remove(key))
+        let &(_, caller) = self
+            .by_deadline
+            .first()
+            .filter(|(deadline, _)| *deadline <= now)?;
+        self.take(caller)
     }
 
-    pub fn take_of(&mut self, caller: Caller, queue: QueueId) -> Option<OpenPull> {
-        let mut keys = self.by_queue.get(&queue)?.iter().rev();
-        let &key = keys.find(|&&key| self.pulls[key].0.caller == caller)?;
-        Some(self.remove(key))
-    }
-
-    fn remove(&mut self, key: usize) -> OpenPull {
-        let (open, index) = self.pulls.remove(key);
-        self.by_deadline.remove(&(open.deadline, key));
-        let keys = self.by_queue.entry(open.pull.queue).or_default();
-        keys.swap_remove(index);
-        match keys.get(index) {
-            Some(&moved) => self.pulls[moved].1 = index,
-            None if keys.is_empty() => drop(self.by_queue.remove(&open.pull.queue)),
-            None => {}
+    pub fn take(&mut self, caller: Caller) -> Option<OpenPull> {
+        let (open, index) = self.pulls.remove(&caller)?;
+        self.by_deadline.remove(&(open.deadline, caller));
+        if let Some(callers) = self.by_queue.get_mut(&open.pull.queue) {
+            callers.swap_remove(index);
+            if let Some((_, moved)) = callers
+                .get(index)
+                .and_then(|moved| self.pulls.get_mut(moved))
+            {
+                *moved = index;
+            } else if callers.is_empty() {
+                self.by_queue.remove(&open.pull.queue);
+            }
         }
-        open
+        Some(open)
     }
 }

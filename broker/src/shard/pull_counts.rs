@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use ahash::AHashMap;
 use ringmq_engine::{QueueId, QueueOffset, Records};
-use ringmq_io::FileRange;
 
 use crate::catalog::TopicId;
 use crate::request::{Pull, Volume};
@@ -26,7 +25,7 @@ impl PullCounts {
         let key = (TopicId::of(pull.queue).0, pull.group.clone());
         let TopicCounts { volume, queues } = self.0.entry(key).or_default();
         volume.messages += records.count as u64;
-        volume.bytes += records.runs.iter().map(FileRange::len).sum::<usize>() as u64;
+        volume.bytes += records.bytes() as u64;
         let (next, meter) = (queues.entry(pull.queue)).or_insert((records.next, Meter::new(now)));
         (*next, *meter) = (records.next, meter.at(now));
         meter.this_minute += records.count as u64;

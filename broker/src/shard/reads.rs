@@ -1,5 +1,6 @@
 //! Answers pulls and queries, once there is a message to give and its pages are in memory.
 
+use std::collections::VecDeque;
 use std::time::Instant;
 
 use ringmq_engine::{QueueId, QueueOffset, Store, Unread};
@@ -15,6 +16,10 @@ use crate::request::{
 
 /// A queue is young until it loses a message, or its shard has logged this much since its first.
 const YOUNG_FOR_BYTES: u64 = 4 << 30;
+/// Reads beyond this much wait for the next turn, so that sends and acknowledgements get theirs.
+const BYTES_PER_TURN: usize = 1 << 20;
+/// Looking a read up costs about as much as checking this many bytes.
+const BYTES_PER_READ: usize = 4 << 10;
 /// A search by time warms a page or two at each of its steps, and nothing needs more.
 const MAX_WARMINGS: u32 = 200;
 
@@ -26,58 +31,78 @@ pub(super) enum Read {
 #[derive(Default)]
 pub(super) struct Reads {
     pub parked: Parked,
-    /// Reads that wait for the disk, and how often each has.
+    /// Reads that wait for their turn, and how often each has waited for the disk.
+    ready: VecDeque<(Read, u32)>,
+    /// Those that wait for it now.
     warming: Slab<(Read, u32)>,
+    /// The work done in this turn, in bytes checked.
+    spent: usize,
     pub pulled: PullCounts,
 }
 
 impl Reads {
-    pub fn run(&mut self, io: &dyn Io, store: &mut Store, read: Read, replies: &mut Replies) {
-        self.attempt(io, store, read, 0, replies);
+    pub fn add(&mut self, read: Read) {
+        self.ready.push_back((read, 0));
     }
 
-    /// Goes on with the reads whose pages have come or whose time is up. Returns whether any did.
+    pub fn wake(&mut self, queue: QueueId) {
+        (self.ready).extend(self.parked.wake(queue).map(|open| (Read::Pull(open), 0)));
+    }
+
+    /// Runs the reads that can go on, as far as this turn's share allows. Returns whether any did.
     pub fn advance(&mut self, io: &dyn Io, store: &mut Store, replies: &mut Replies) -> bool {
-        let mut progressed = false;
         while let Some((key, warmed)) = store.next_warmed() {
-            progressed = true;
             match (self.warming.remove(key), warmed) {
-                ((read, warmings), Ok(())) => self.attempt(io, store, read, warmings, replies),
+                (read, Ok(())) => self.ready.push_back(read),
                 ((read, _), Err(error)) => replies.push((read.caller(), Err(error.into()))),
             }
         }
         while let Some(open) = self.parked.take_expired(io.now().instant) {
-            progressed = true;
-            self.run(io, store, Read::Pull(open), replies);
+            self.add(Read::Pull(open));
         }
-        progressed
+        let before = self.spent;
+        while self.spent < BYTES_PER_TURN
+            && let Some((read, warmings)) = self.ready.pop_front()
+        {
+            self.spent += BYTES_PER_READ;
+            self.attempt(io, store, read, warmings, replies);
+        }
+        self.spent > before
+    }
+
+    /// Returns when the next turn is needed at the latest.
+    pub fn end_turn(&mut self, now: Instant) -> Option<Instant> {
+        self.spent = 0;
+        (self.ready.front().map(|_| now)).or(self.parked.next_deadline())
     }
 
     fn attempt(
         &mut self,
         io: &dyn Io,
         store: &mut Store,
-        mut read: Read,
+        read: Read,
         warmings: u32,
         replies: &mut Replies,
     ) {
-        let answer = match &mut read {
-            Read::Pull(open) => self.pull(store, open, io.now().instant),
-            Read::Query(_, queue, query) => {
-                answer(store, &self.pulled, *queue, query, io.now().instant).map(Some)
+        let now = io.now().instant;
+        let (answer, read) = match read {
+            Read::Pull(mut open) => match self.pull(store, &mut open, now).transpose() {
+                Some(answer) => (answer, Read::Pull(open)),
+                None => return self.parked.park(open),
+            },
+            Read::Query(_, queue, ref query) => {
+                (answer(store, &self.pulled, queue, query, now), read)
             }
         };
-        let reply = match (answer, read.caller(), read) {
-            (Ok(Some(reply)), caller, _) => (caller, Ok(reply)),
-            (Ok(None), _, Read::Pull(open)) => return self.parked.park(open),
-            (Ok(None), _, Read::Query(..)) => unreachable!("a query never waits for a message"),
-            (Err(Unread::Error(error)), caller, _) => (caller, Err(error.into())),
-            (Err(_), caller, _) if warmings >= MAX_WARMINGS => (caller, Err(Refusal::NoMemory)),
-            (Err(Unread::Cold(cold)), _, read) => {
+        let reply = match answer {
+            Ok(reply) => Ok(reply),
+            Err(Unread::Error(error)) => Err(error.into()),
+            Err(Unread::Cold(_)) if warmings >= MAX_WARMINGS => Err(Refusal::NoMemory),
+            Err(Unread::Cold(cold)) => {
                 return store.warm(io, cold, self.warming.insert((read, warmings + 1)));
             }
         };
-        replies.push(reply);
+        replies.push((read.caller(), reply));
     }
 
     /// `None` if the pull should wait.
@@ -95,6 +120,7 @@ impl Reads {
         let (status, next, runs) = match (nearest == pull.from).then(read).transpose()? {
             None => (PullStatus::OutOfBounds, nearest, Vec::new()),
             Some(records) if records.count > 0 => {
+                self.spent += records.bytes();
                 self.pulled.count(pull, &records, now);
                 (PullStatus::Found, records.next, records.runs)
             }

@@ -127,6 +127,10 @@ impl Groups {
         }
     }
 
+    pub fn note_bytes(&self) -> usize {
+        self.gathering.iter().map(|group| group.notes.len()).sum()
+    }
+
     pub fn has_uncommitted_changes(&self) -> bool {
         self.last_change.is_some_and(|last| last >= self.ended)
     }

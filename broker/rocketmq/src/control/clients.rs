@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use ringmq_remoting::body::{Body, ClientConfig, ConsumerData, ConsumerList, Heartbeat};
+use ringmq_remoting::body::{
+    Body, ClientConfig, ConsumerData, ConsumerList, Heartbeat, MessageModel,
+};
 use ringmq_remoting::code::response;
 use ringmq_remoting::{Command, Encoding, Excerpt};
 
@@ -15,6 +17,9 @@ use crate::mail::{ConnectionId, ToConnection};
 use crate::reply::write_rebalance_notice;
 use crate::requests::filter_for;
 
+const MAX_CLIENT_ID_LEN: usize = 1024;
+const MAX_GROUPS: usize = 10_000;
+
 pub(super) async fn heartbeat(
     state: &State,
     from: ConnectionId,
@@ -23,6 +28,12 @@ pub(super) async fn heartbeat(
     let heartbeat = Heartbeat::decode(command.body)?;
     if heartbeat.without_subscriptions {
         return Err(Failure::invalid("a heartbeat must carry its subscriptions"));
+    }
+    if heartbeat.client_id.len() > MAX_CLIENT_ID_LEN || heartbeat.consumers.len() > MAX_GROUPS {
+        return Err(Failure::invalid(format_args!(
+            "a heartbeat may have a clientID of at most {MAX_CLIENT_ID_LEN} bytes, and at most \
+             {MAX_GROUPS} groups"
+        )));
     }
     // One group that is refused must not keep the client's others out.
     let mut result = Ok(());
@@ -35,6 +46,7 @@ pub(super) async fn heartbeat(
             consumer,
         );
         result = result.and(joined.await);
+        tokio::task::coop::consume_budget().await;
     }
     result
 }
@@ -58,6 +70,7 @@ async fn join(
             .iter()
             .map(|s| s.topic.clone())
             .collect(),
+        is_broadcast: consumer.message_model == MessageModel::Broadcasting,
         seen: Instant::now(),
     };
     state.tell(

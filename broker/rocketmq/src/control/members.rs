@@ -16,6 +16,8 @@ pub(super) struct Member {
     pub client_id: String,
     pub encoding: Encoding,
     pub topics: BTreeSet<String>,
+    /// Such a member keeps its offsets to itself.
+    pub is_broadcast: bool,
     pub seen: Instant,
 }
 
@@ -82,10 +84,13 @@ impl Members {
         members.map(|(&connection, member)| (connection, member))
     }
 
-    /// Each group with each topic that a member subscribes to, some more than once.
+    /// Each clustering group with each topic that a member subscribes to, some more than once.
     pub fn subscriptions(&self) -> impl Iterator<Item = (&str, &str)> {
         self.groups.iter().flat_map(|(group, members)| {
-            let topics = members.values().flat_map(|member| &member.topics);
+            let topics = members
+                .values()
+                .filter(|member| !member.is_broadcast)
+                .flat_map(|member| &member.topics);
             topics.map(move |topic| (&**group, &**topic))
         })
     }
@@ -102,6 +107,7 @@ mod tests {
             client_id: "c".into(),
             encoding: Encoding::Json,
             topics: [topic.into()].into(),
+            is_broadcast: false,
             seen,
         }
     }

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
+use ahash::AHashSet;
 use ringmq_broker::{Catalog, Link};
 use ringmq_io::Socket;
 use ringmq_net::Peer;
@@ -76,11 +77,7 @@ impl Control {
             let changed_groups = tokio::select! {
                 _ = expiry.tick() => self.state.members().expire(Instant::now()),
                 mail = mail.recv() => match mail {
-                    Some(Mail::FromConnection(from, FromConnection::Closed)) => self.state.members().disconnect(from),
-                    Some(Mail::FromConnection(from, news)) => {
-                        tokio::spawn(serve_one(self.state.clone(), from, news));
-                        continue;
-                    }
+                    Some(Mail::FromConnection(from, news)) => self.take(from, news),
                     Some(other) => unreachable!("only cores get {other:?}"),
                     None => return,
                 },
@@ -89,6 +86,20 @@ impl Control {
                 clients::rebalance(&self.state, &group);
             }
         }
+    }
+
+    /// Returns the groups that have lost a member.
+    fn take(&self, from: ConnectionId, news: FromConnection) -> AHashSet<String> {
+        let state = self.state.clone();
+        match news {
+            FromConnection::Closed => return state.members().disconnect(from),
+            FromConnection::Request(frame) => tokio::spawn(serve_request(state, from, frame)),
+            FromConnection::Need(need) => tokio::spawn(async move {
+                let provided = create::provide(&state, need).await;
+                state.tell(from, ToConnection::Provided(provided));
+            }),
+        };
+        AHashSet::new()
     }
 
     /// The sum over all cores.
@@ -102,7 +113,7 @@ impl Control {
         sum
     }
 
-    /// Each group that is online, with each topic that it subscribes to.
+    /// Each clustering group that is online, with each topic that it subscribes to.
     pub fn subscriptions(&self) -> BTreeSet<(String, String)> {
         let members = self.state.members();
         members
@@ -112,22 +123,15 @@ impl Control {
     }
 }
 
-async fn serve_one(state: Arc<State>, from: ConnectionId, news: FromConnection) {
-    let answer = match news {
-        FromConnection::Need(need) => ToConnection::Provided(create::provide(&state, need).await),
-        FromConnection::Request(frame) => {
-            let (mut scratch, mut response) = (Scratch::default(), Vec::new());
-            let command = Command::decode(&frame, &mut scratch).expect("its core decoded it");
-            write_response(
-                command.head,
-                answer(&state, from, &command).await,
-                &mut response,
-            );
-            ToConnection::Response(response)
-        }
-        FromConnection::Closed => return,
-    };
-    state.tell(from, answer);
+async fn serve_request(state: Arc<State>, from: ConnectionId, frame: Vec<u8>) {
+    let (mut scratch, mut response) = (Scratch::default(), Vec::new());
+    let command = Command::decode(&frame, &mut scratch).expect("its core decoded it");
+    write_response(
+        command.head,
+        answer(&state, from, &command).await,
+        &mut response,
+    );
+    state.tell(from, ToConnection::Response(response));
 }
 
 /// Gives the response's body.

@@ -1,11 +1,12 @@
 //! One client's socket: its buffers, its open calls, and when it may be read and dropped.
 
 use std::net::SocketAddr;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use ringmq_broker::{CallId, Context, FRONT_END, Queue, Request};
+use ringmq_broker::{CallId, Context, FRONT_END, Request};
+use ringmq_engine::ShardId;
 use ringmq_io::{Op, Socket, Token};
-use ringmq_net::{Inbox, Outbox};
+use ringmq_net::{Flushed, Inbox, Outbox};
 use ringmq_remoting::Head;
 use slab::Slab;
 
@@ -17,6 +18,9 @@ use crate::requests::{Subscriptions, Then};
 const MAX_UNSENT_BYTES: usize = 4 << 20;
 /// Requests with the control thread, whose responses can be large.
 const MAX_FORWARDED: usize = 8;
+/// The same connection carries pulls and heartbeats, so after this long a wait for the log it is
+/// read again, and its sends are refused.
+pub(super) const OVERLOAD_PATIENCE: Duration = Duration::from_secs(3);
 
 pub(super) struct Connection {
     pub id: ConnectionId,
@@ -28,6 +32,8 @@ pub(super) struct Connection {
     pub calls: Slab<Call>,
     /// What the calls that wait for the log hold in memory.
     pub load: usize,
+    /// The most that the other calls, and their answers, can hold.
+    pub reserved: usize,
     pub forwarded: usize,
     pub hold: Option<Hold>,
     pub overloaded_since: Option<Instant>,
@@ -37,7 +43,6 @@ pub(super) struct Connection {
     /// Whether the inbox may hold whole frames.
     pub is_paused: bool,
     pub is_listed_as_active: bool,
-    pub is_listed_as_overloaded: bool,
     knows_control: bool,
     is_receiving: bool,
     is_waiting_to_send: bool,
@@ -50,9 +55,9 @@ pub(super) struct Connection {
 /// A request that is with a shard.
 pub(super) struct Call {
     pub head: Head,
-    pub queue: Queue,
+    pub shard: ShardId,
     pub then: Then,
-    pub load: usize,
+    pub bytes: usize,
     pub started: Instant,
 }
 
@@ -69,11 +74,12 @@ pub(super) enum Hold {
 #[derive(Clone, Copy)]
 pub(super) enum SocketOp {
     Receive = 0,
-    Writable = 1,
+    /// A wait for room in the socket, or for the pages that go next.
+    Send = 1,
 }
 
 pub(super) fn split_token(token: Token) -> (usize, SocketOp) {
-    let op = [SocketOp::Receive, SocketOp::Writable][token.index as usize % 2];
+    let op = [SocketOp::Receive, SocketOp::Send][token.index as usize % 2];
     (token.index as usize / 2, op)
 }
 
@@ -93,6 +99,7 @@ impl Connection {
             subscriptions: Subscriptions::default(),
             calls: Slab::new(),
             load: 0,
+            reserved: 0,
             forwarded: 0,
             hold: None,
             overloaded_since: None,
@@ -100,7 +107,6 @@ impl Connection {
             refusal: None,
             is_paused: false,
             is_listed_as_active: false,
-            is_listed_as_overloaded: false,
             knows_control: false,
             is_receiving: false,
             is_waiting_to_send: false,
@@ -125,6 +131,12 @@ impl Connection {
             && self.hold != Some(Hold::Provision)
     }
 
+    /// When its sends start to be refused, if only the log keeps it waiting.
+    pub fn patience_ends(&self) -> Option<Instant> {
+        let is_waiting = self.hold == Some(Hold::Overload) && self.may_parse();
+        Some(self.overloaded_since.filter(|_| is_waiting)? + OVERLOAD_PATIENCE)
+    }
+
     pub fn tell_control(&mut self, cx: &mut Context<Mail>, news: FromConnection) {
         self.knows_control = true;
         cx.post
@@ -134,7 +146,7 @@ impl Connection {
     pub fn completed(&mut self, op: SocketOp) {
         match op {
             SocketOp::Receive => self.is_receiving = false,
-            SocketOp::Writable => self.is_waiting_to_send = false,
+            SocketOp::Send => self.is_waiting_to_send = false,
         }
     }
 
@@ -149,9 +161,8 @@ impl Connection {
             .iter()
             .filter(|(_, call)| matches!(call.then, Then::Deliver))
         {
-            let Queue { shard, id } = call.queue;
             cx.post
-                .request(shard, self.call_id(key), Request::Abandon(id));
+                .request(call.shard, self.call_id(key), Request::Abandon);
         }
     }
 
@@ -159,17 +170,21 @@ impl Connection {
         if self.is_waiting_to_send || self.outbox.is_empty() {
             return;
         }
-        if self.is_broken || self.outbox.flush(cx.io, &self.socket, scratch).is_err() {
-            (self.is_broken, self.outbox) = (true, Outbox::default());
-            cx.io.shut_down(&self.socket);
-            self.end(cx);
-        } else if !self.outbox.is_empty() {
-            self.is_waiting_to_send = true;
-            cx.io.submit(
-                self.token(SocketOp::Writable),
-                Op::Writable(self.socket.clone()),
-            );
-        }
+        let flushed = (!self.is_broken).then(|| self.outbox.flush(cx.io, &self.socket, scratch));
+        let op = match flushed {
+            Some(Ok(Flushed::All)) => return,
+            Some(Ok(Flushed::SocketFull)) => Op::Writable(self.socket.clone()),
+            Some(Ok(Flushed::Cold(range))) => Op::Warm(range),
+            Some(Err(_)) | None => return self.stop_sending(cx),
+        };
+        self.is_waiting_to_send = true;
+        cx.io.submit(self.token(SocketOp::Send), op);
+    }
+
+    /// What has arrived is still read to its end: a producer may have sent it and left.
+    pub fn stop_sending(&mut self, cx: &mut Context<Mail>) {
+        (self.is_broken, self.outbox) = (true, Outbox::default());
+        cx.io.shut_down(&self.socket);
     }
 
     /// Asks for more bytes, unless the client has to wait.

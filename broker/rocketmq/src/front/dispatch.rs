@@ -1,13 +1,13 @@
 //! Takes whole frames from a connection, sends each on its way, and writes the responses.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use ringmq_broker::{Context, Refusal, Reply};
 use ringmq_net::{Parsed, SendPath};
 use ringmq_remoting::code::{request, response};
 use ringmq_remoting::{Command, FrameError, Head, Scratch, frame_len};
 
-use super::connection::{Call, Connection, Hold};
+use super::connection::{Call, Connection, Hold, OVERLOAD_PATIENCE};
 use crate::failure::Failure;
 use crate::mail::{FromConnection, Mail, Traffic};
 use crate::requests::{Ask, Plan, Planner, Then, is_send};
@@ -18,10 +18,8 @@ const MAX_CONNECTION_LOAD: usize = 4 << 20;
 const MAX_CORE_LOAD: usize = 16 << 20;
 /// What a call holds, apart from its records.
 const CALL_LOAD: usize = 256;
-/// The same connection carries pulls and heartbeats, so after this long it is read again and its
-/// sends are refused.
-pub(super) const OVERLOAD_PATIENCE: Duration = Duration::from_secs(3);
-const MAX_OPEN_CALLS: usize = 1 << 17;
+/// Enough for some 70,000 waiting pulls of 32 messages each.
+const MAX_RESERVED: usize = 128 << 20;
 
 pub(super) struct Dispatcher {
     planner: Planner,
@@ -113,19 +111,22 @@ impl Dispatcher {
                     "the disk has not kept up for seconds; try again",
                 ))
             }
-            None if connection.calls.len() >= MAX_OPEN_CALLS => Err(Failure::new(
-                response::SYSTEM_BUSY,
-                format_args!("a connection may have at most {MAX_OPEN_CALLS} requests open"),
-            )),
+            None if connection.reserved >= MAX_RESERVED && !writes_to_log(head) => {
+                Err(Failure::new(
+                    response::SYSTEM_BUSY,
+                    "this connection has too many pulls open",
+                ))
+            }
             None => self
                 .planner
                 .plan(&command, connection.client, &connection.subscriptions),
         };
+        let started = connection.overloaded_since.unwrap_or(now);
         if !is_overloaded {
             connection.overloaded_since = None;
         }
         match plan {
-            Ok(Plan::Ask(ask)) => self.call(cx, connection, head, ask, now),
+            Ok(Plan::Ask(ask)) => self.call(cx, connection, head, ask, started),
             Ok(Plan::Provide(need)) => {
                 connection.hold = Some(Hold::Provision);
                 connection.tell_control(cx, FromConnection::Need(need));
@@ -153,22 +154,21 @@ impl Dispatcher {
             then,
             bytes,
         } = ask;
-        let load = if writes_to_log(head) {
-            CALL_LOAD + bytes
+        let (shard, bytes) = (queue.shard, CALL_LOAD + bytes);
+        if writes_to_log(head) {
+            connection.load += bytes;
+            self.load += bytes;
         } else {
-            0
-        };
-        connection.load += load;
-        self.load += load;
+            connection.reserved += bytes;
+        }
         let key = connection.calls.insert(Call {
             head,
-            queue,
+            shard,
             then,
-            load,
+            bytes,
             started,
         });
-        cx.post
-            .request(queue.shard, connection.call_id(key), request);
+        cx.post.request(shard, connection.call_id(key), request);
     }
 
     pub fn answer(
@@ -181,12 +181,16 @@ impl Dispatcher {
         let Call {
             head,
             then,
-            load,
+            bytes,
             started,
             ..
         } = connection.calls.remove(key);
-        connection.load -= load;
-        self.load -= load;
+        if writes_to_log(head) {
+            connection.load -= bytes;
+            self.load -= bytes;
+        } else {
+            connection.reserved -= bytes;
+        }
         let reply = match reply {
             Ok(reply) => reply,
             Err(refusal) => return self.fail(connection, head, &refusal.into()),

@@ -3,7 +3,6 @@
 mod connection;
 mod dispatch;
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -14,16 +13,16 @@ use slab::Slab;
 use crate::mail::{ConnectionId, Mail, ToConnection, Traffic};
 use crate::options::Options;
 use crate::requests::Planner;
-use connection::{Connection, Hold, SocketOp, split_call, split_token};
-use dispatch::{Dispatcher, OVERLOAD_PATIENCE};
+use connection::{Connection, SocketOp, split_call, split_token};
+use dispatch::Dispatcher;
 
 pub struct Front {
     connections: Slab<Connection>,
     adopted: u64,
     /// The connections that something has happened to in this turn.
     active: Vec<usize>,
-    /// Those that wait for the log to catch up, longest first. They get a look in every turn.
-    overloaded: VecDeque<usize>,
+    /// Those that wait for the log to catch up. They get a look in every turn.
+    overloaded: Vec<usize>,
     dispatcher: Dispatcher,
     scratch: Vec<u8>,
 }
@@ -35,7 +34,7 @@ impl Front {
             connections: Slab::new(),
             adopted: 0,
             active: Vec::new(),
-            overloaded: VecDeque::new(),
+            overloaded: Vec::new(),
             dispatcher: Dispatcher::new(Planner::new(options, catalog, random)),
             scratch: Vec::new(),
         }
@@ -75,29 +74,28 @@ impl Front {
         }
     }
 
-    /// Gives waiting connections their turn, in order. Returns when the first runs out of patience.
-    fn retry_overloaded(&mut self, now: Instant) -> Option<Instant> {
-        let mut deadline = None;
-        for _ in 0..self.overloaded.len() {
-            let slot = self.overloaded.pop_front()?;
-            let Some(connection) = self.connections.get_mut(slot) else {
-                continue;
-            };
-            let since = connection
-                .overloaded_since
-                .filter(|_| connection.hold == Some(Hold::Overload));
-            match since.map(|since| since + OVERLOAD_PATIENCE) {
-                Some(due) if now < due && self.dispatcher.is_overloaded(connection) => {
-                    deadline = ringmq_io::earliest(deadline, Some(due));
-                    self.overloaded.push_back(slot);
+    /// Lets the connections that wait for the log go on, ahead of all others and the longest waiter
+    /// first, so that busy producers cannot starve one.
+    fn retry_overloaded(&mut self, cx: &mut Context<Mail>) {
+        let mut waiting = std::mem::take(&mut self.overloaded);
+        waiting.retain(|&slot| self.connections.contains(slot));
+        waiting.sort_by_key(|&slot| (self.connections[slot].overloaded_since, slot));
+        waiting.dedup();
+        for slot in waiting {
+            let connection = &self.connections[slot];
+            match connection.patience_ends() {
+                Some(end)
+                    if cx.io.now().instant < end && self.dispatcher.is_overloaded(connection) =>
+                {
+                    self.overloaded.push(slot);
                 }
-                _ => {
-                    connection.is_listed_as_overloaded = false;
-                    self.activate(slot);
+                Some(_) => {
+                    let (connection, dispatcher) = self.activate(slot);
+                    dispatcher.feed(cx, connection, &[]);
                 }
+                None => {}
             }
         }
-        deadline
     }
 }
 
@@ -114,8 +112,8 @@ impl FrontEnd for Front {
                 cx.io.recycle(received);
             }
             (SocketOp::Receive, _) => connection.end(cx),
-            // If the socket has failed, the next send says so.
-            (SocketOp::Writable, _) => {}
+            (SocketOp::Send, Ok(_)) => {}
+            (SocketOp::Send, Err(_)) => connection.stop_sending(cx),
         }
     }
 
@@ -151,7 +149,7 @@ impl FrontEnd for Front {
     }
 
     fn end_turn(&mut self, cx: &mut Context<Mail>) -> Option<Instant> {
-        let mut deadline = self.retry_overloaded(cx.io.now().instant);
+        self.retry_overloaded(cx);
         for slot in self.active.drain(..) {
             let connection = &mut self.connections[slot];
             connection.is_listed_as_active = false;
@@ -166,19 +164,17 @@ impl FrontEnd for Front {
                 }
             }
             connection.receive(cx);
-            if connection.hold == Some(Hold::Overload)
-                && !std::mem::replace(&mut connection.is_listed_as_overloaded, true)
-            {
-                self.overloaded.push_back(slot);
-                let due = connection
-                    .overloaded_since
-                    .map(|since| since + OVERLOAD_PATIENCE);
-                deadline = ringmq_io::earliest(deadline, due);
+            if connection.patience_ends().is_some() {
+                self.overloaded.push(slot);
             }
             if connection.wind_down(cx) {
                 self.connections.remove(slot);
             }
         }
-        deadline
+        let waiting = self
+            .overloaded
+            .iter()
+            .filter_map(|&slot| self.connections.get(slot));
+        waiting.filter_map(Connection::patience_ends).min()
     }
 }

@@ -6,7 +6,7 @@ use ringmq_remoting::code::{request, response};
 use ringmq_remoting::name::validate_group;
 use ringmq_remoting::{Command, Excerpt, Head};
 
-use super::plan::{OffsetQuestion, Plan, Then, in_topic, offset_in, queue_in};
+use super::plan::{Ask, OffsetQuestion, Plan, Then, in_topic, offset_in, queue_in};
 use crate::failure::Failure;
 use crate::mail::Need;
 
@@ -18,8 +18,17 @@ fn queue_of(command: &Command, catalog: &Catalog) -> Result<Queue, Failure> {
     in_topic(catalog, topic, |topic| queue_in(topic, index))
 }
 
+fn ask(queue: Queue, request: Request, then: Then) -> Plan {
+    Plan::Ask(Ask {
+        queue,
+        request,
+        then,
+        bytes: 0,
+    })
+}
+
 fn query(queue: Queue, query: Query, question: OffsetQuestion) -> Result<Plan, Failure> {
-    Ok(Plan::ask(
+    Ok(ask(
         queue,
         Request::Query(queue.id, query),
         Then::TellOffset(question),
@@ -39,7 +48,7 @@ pub(super) fn plan_commit(command: &Command, catalog: &Catalog) -> Result<Plan, 
         offset,
         awaited: !command.head.is_one_way(),
     };
-    Ok(Plan::ask(
+    Ok(ask(
         queue,
         request,
         Then::TellOffset(OffsetQuestion::Commit),

@@ -20,7 +20,7 @@ pub(crate) struct Ask {
     pub queue: Queue,
     pub request: Request,
     pub then: Then,
-    /// The bytes of records in the request.
+    /// The memory that the request holds, or that its answer can.
     pub bytes: usize,
 }
 
@@ -49,17 +49,6 @@ pub(crate) enum OffsetQuestion {
     },
     FirstAtOrAfter,
     LastAtOrBefore,
-}
-
-impl Plan {
-    pub(super) fn ask(queue: Queue, request: Request, then: Then) -> Self {
-        Self::Ask(Ask {
-            queue,
-            request,
-            then,
-            bytes: 0,
-        })
-    }
 }
 
 /// A queue that the topic has, or had before it was made smaller.

@@ -12,13 +12,16 @@ use ringmq_remoting::flags::perm;
 use ringmq_remoting::message::tags_of_expression;
 use ringmq_remoting::{Command, Excerpt, Head, Language, PullHeader};
 
-use super::plan::{Plan, Then, in_topic, no_such_queue, offset_in, queue_in};
+use super::plan::{Ask, Plan, Then, in_topic, no_such_queue, offset_in, queue_in};
 use crate::failure::Failure;
 use crate::mail::Need;
 use crate::record;
 
 const MAX_MESSAGES: usize = 1024;
 const MAX_BYTES: usize = 1 << 20;
+/// What a response holds for each run of records until it is sent.
+const BYTES_PER_RUN: usize = 48;
+const MAX_EXPRESSION_LEN: usize = 64 << 10;
 const MAX_PATIENCE: Duration = Duration::from_mins(5);
 
 /// What one connection's heartbeats subscribe to, by group and topic.
@@ -72,6 +75,10 @@ pub(crate) fn filter_for(kind: &str, expression: &str) -> Result<TagFilter, Fail
         );
         return Err(Failure::new(response::SYSTEM_ERROR, remark));
     }
+    if expression.len() > MAX_EXPRESSION_LEN {
+        let remark = format_args!("a subscription may have at most {MAX_EXPRESSION_LEN} bytes");
+        return Err(Failure::new(response::SUBSCRIPTION_PARSE_FAILED, remark));
+    }
     Ok((tags_of_expression(expression).into_iter().flatten())
         .map(record::tag_hash)
         .collect())
@@ -117,11 +124,12 @@ pub(super) fn plan(
             .then(|| offset_in("commitOffset", header.commit_offset))
             .transpose()?,
     };
-    Ok(Plan::ask(
+    Ok(Plan::Ask(Ask {
         queue,
-        Request::Pull(Box::new(pull)),
-        Then::Deliver,
-    ))
+        bytes: pull.filter.bytes() + pull.limit.records * BYTES_PER_RUN,
+        request: Request::Pull(Box::new(pull)),
+        then: Then::Deliver,
+    }))
 }
 
 fn readable_queue(topic: &Topic, index: i32) -> Result<Queue, Failure> {

@@ -8,7 +8,7 @@ use ringmq_broker::{Catalog, Queue, Request, Topic};
 use ringmq_engine::{Placement, Record};
 use ringmq_remoting::code::response;
 use ringmq_remoting::flags::{perm, sys};
-use ringmq_remoting::message::{Batch, BatchEntry, NewRecord, OffsetId, properties};
+use ringmq_remoting::message::{Batch, BatchEntry, LimitError, NewRecord, OffsetId, properties};
 use ringmq_remoting::name::RETRY_PREFIX;
 use ringmq_remoting::{Command, Head, SendHeader};
 use smallvec::{SmallVec, smallvec};
@@ -40,8 +40,9 @@ pub(super) fn plan(
         let remark = format_args!("the body has {size} bytes, above maxMessageSize of {limit}");
         return Err(Failure::illegal(remark));
     }
+    LimitError::check("properties", header.properties.len(), properties::MAX_LEN)?;
     let found = catalog.with_topic(header.topic, |topic| {
-        choose_queue(topic, header.queue_id, encoder)
+        choose_queue(topic, header.queue_id, &mut encoder.turn)
     });
     let found = found.transpose()?;
     let template = NewRecord {
@@ -87,7 +88,7 @@ pub(super) fn plan(
     }))
 }
 
-fn choose_queue(topic: &Topic, asked: i32, encoder: &mut Encoder) -> Result<(Queue, u32), Failure> {
+fn choose_queue(topic: &Topic, asked: i32, turn: &mut u32) -> Result<(Queue, u32), Failure> {
     let settings = &topic.settings;
     if settings.permission & perm::WRITE == 0 || settings.write_queues == 0 {
         let remark = format_args!("the topic {} is closed to producers", topic.name);
@@ -98,7 +99,10 @@ fn choose_queue(topic: &Topic, asked: i32, encoder: &mut Encoder) -> Result<(Que
     let index = match u32::try_from(asked) {
         Ok(index) if index < open => index,
         Ok(_) => return Err(no_such_queue(topic, asked, open)),
-        Err(_) => (encoder.next_number() % u64::from(settings.write_queues)) as u32,
+        Err(_) => {
+            *turn = turn.wrapping_add(1);
+            *turn % settings.write_queues
+        }
     };
     Ok((queue_in(topic, index as i32)?, index))
 }
@@ -144,6 +148,8 @@ pub(super) struct Encoder {
     /// Makes the keys that this core gives to messages without one unique.
     key_prefix: u64,
     counter: u64,
+    /// Spreads the messages whose sender leaves the choice of queue to the broker.
+    turn: u32,
 }
 
 impl Encoder {
@@ -157,12 +163,8 @@ impl Encoder {
             added,
             key_prefix: random,
             counter: 0,
+            turn: 0,
         }
-    }
-
-    fn next_number(&mut self) -> u64 {
-        self.counter += 1;
-        self.counter
     }
 
     fn encode(
@@ -174,7 +176,8 @@ impl Encoder {
     ) -> Result<Record, Failure> {
         let mut key = Vec::new();
         if meaning.unique_key.is_none() {
-            let (number, prefix) = (self.next_number(), self.key_prefix);
+            self.counter += 1;
+            let (number, prefix) = (self.counter, self.key_prefix);
             // Writing to a vector cannot fail.
             let _ = write!(
                 key,

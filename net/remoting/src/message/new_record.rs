@@ -29,7 +29,7 @@ pub struct LimitError {
 
 impl LimitError {
     #[inline]
-    pub(super) fn check(part: &'static str, len: usize, limit: usize) -> Result<(), Self> {
+    pub fn check(part: &'static str, len: usize, limit: usize) -> Result<(), Self> {
         if len <= limit {
             Ok(())
         } else {
