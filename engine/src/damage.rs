@@ -47,21 +47,19 @@ impl Damage {
         spots.len() < MAX_SPOTS_PER_SEGMENT && spots.insert(position, kind).is_none()
     }
 
-    pub fn retain(&mut self, keep: impl Fn(LogPosition) -> bool) {
+    pub fn retain(&mut self, keep: impl Fn(LogPosition, DamageKind) -> bool) {
         self.0.retain(|_, spots| {
-            spots.retain(|&position, _| keep(position));
+            spots.retain(|&position, &mut kind| keep(position, kind));
             !spots.is_empty()
         });
     }
 
-    /// Forgets the places in a stretch that has been found sound, except those in `but`. Returns
-    /// whether frames had been missing there.
-    pub fn heal(&mut self, stretch: Range<LogPosition>, but: &[(LogPosition, DamageKind)]) -> bool {
-        let is_healed = |at| stretch.contains(&at) && but.iter().all(|&(other, _)| other != at);
-        let had_gap =
-            (self.spots()).any(|(_, at, kind)| kind == DamageKind::Frames && is_healed(at));
-        self.retain(|at| !is_healed(at));
-        had_gap
+    /// Forgets the records and copies in a stretch that has just been checked, except those that
+    /// are `still` damaged. Missing frames are for the next start to take back in.
+    pub fn heal(&mut self, stretch: Range<LogPosition>, still: &[(LogPosition, DamageKind)]) {
+        self.retain(|at, kind| {
+            kind == DamageKind::Frames || !stretch.contains(&at) || still.contains(&(at, kind))
+        });
     }
 
     /// Each place with its segment's base.

@@ -24,6 +24,11 @@ pub enum OpenError {
     )]
     ForeignStore { path: PathBuf },
     #[error(
+        "{path:?} is missing or empty, though there has been a store here. Mount or restore it, \
+         or remove {index:?} too to start an empty store"
+    )]
+    MissingLog { path: PathBuf, index: PathBuf },
+    #[error(
         "{path:?} should hold a shard's commit log, but no frame of it is left. Restore it from \
          a backup, or run `ringmq log repair` to go on without its messages"
     )]

@@ -10,7 +10,8 @@ use ringmq_io::{DirEntry, Disk, File, Mapping};
 const RELEASE_STEP: u64 = 8 << 20;
 const RELEASE_PAUSE: Duration = Duration::from_millis(2);
 const READER_POLL: Duration = Duration::from_millis(50);
-const READER_POLLS: u32 = 100;
+/// Longer than a client that has stopped reading stays connected.
+const READER_POLLS: u32 = 3000;
 
 pub(crate) fn numbered_name(number: u64) -> String {
     format!("{number:020}")

@@ -50,6 +50,13 @@ impl DataFolder {
         let mut folder = Self::new(root, shards.max(shards_in(&entries)).clamp(1, MAX_SHARDS));
         let logs = folder.logs();
         if entries.is_empty() {
+            let index = folder.indexes();
+            if !block_on(io, async |disk| list_if_present(disk, &index).await)
+                .in_path(&index)?
+                .is_empty()
+            {
+                return Err(OpenError::MissingLog { path: logs, index });
+            }
             let mark = format!("{FORMAT_MARK}{FORMAT_VERSION}");
             block_on(io, async |disk| put_mark(disk, &logs, &mark).await).in_path(&logs)?;
         }
@@ -142,7 +149,11 @@ impl DataFolder {
     }
 
     pub(crate) fn index(&self, shard: ShardId) -> PathBuf {
-        self.root.join("consumequeue").join(shard.to_string())
+        self.indexes().join(shard.to_string())
+    }
+
+    fn indexes(&self) -> PathBuf {
+        self.root.join("consumequeue")
     }
 
     pub(crate) fn torn_tails(&self) -> PathBuf {

@@ -71,6 +71,14 @@ impl Metadata {
         self.encoded_len -= old.map_or(0, |old| PUT_OVERHEAD + key.len() + old.len());
     }
 
+    /// The keys of the given-up stretches that end by `position`.
+    pub(crate) fn given_up_before(&self, position: LogPosition) -> Vec<Box<[u8]>> {
+        let past = self
+            .with_prefix(&[GIVEN_UP])
+            .filter(|(_, end)| **end <= position.0.to_be_bytes()[..]);
+        past.map(|(key, _)| key.into()).collect()
+    }
+
     /// Whether a repair has given up whatever is damaged at `position`.
     pub(crate) fn is_given_up(&self, position: LogPosition) -> bool {
         let (last, at) = given_up_entry(&(position..position));

@@ -177,9 +177,15 @@ impl Shared {
     /// Notes damage at `position`, unless a repair has given it up, and gives the error for readers.
     pub fn report_damage(&self, position: LogPosition, kind: DamageKind) -> Option<ReadError> {
         let (log, contents) = (self.log.borrow(), self.contents.borrow());
-        let position = position.max(contents.start);
+        let mut position = position.max(contents.start);
         if contents.metadata.is_given_up(position) {
-            return None;
+            // A lost record is blamed on the gap before its successor, but may have been in any.
+            let is_gap = |&(_, at, other): &_| {
+                [kind, other] == [DamageKind::Frames; 2]
+                    && at < position
+                    && !contents.metadata.is_given_up(at)
+            };
+            (_, position, _) = self.damage.borrow().spots().find(is_gap)?;
         }
         let base = segment::base_for(&log.segments, contents.start, position);
         let (spot, kind) = match log.segment_at(position) {
@@ -198,7 +204,7 @@ impl Shared {
         let Contents {
             start, metadata, ..
         } = &*self.contents.borrow();
-        (self.damage.borrow_mut()).retain(|at| at >= *start && !metadata.is_given_up(at));
+        (self.damage.borrow_mut()).retain(|at, _| at >= *start && !metadata.is_given_up(at));
     }
 
     pub fn report_index_damage(&self) -> ReadError {

@@ -187,8 +187,20 @@ impl Disk {
     }
 
     /// Starts to bring `range` into memory. It is only a hint, so it cannot fail.
-    pub async fn prefetch(&self, range: FileRange) {
-        let _ = self.run(Op::Prefetch(range)).await;
+    pub async fn prefetch(&self, mut rest: FileRange) {
+        /// The kernel cuts a hint down to the device's read-ahead size, which is often this.
+        const STEP: usize = 128 << 10;
+        while !rest.is_empty() {
+            let len = rest.len.min(STEP);
+            let step = FileRange {
+                len,
+                ..rest.clone()
+            };
+            if !step.is_resident() {
+                let _ = self.run(Op::Prefetch(step)).await;
+            }
+            rest.advance(len);
+        }
     }
 
     /// Brings `range` into memory.

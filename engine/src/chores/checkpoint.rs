@@ -84,7 +84,9 @@ async fn write(
     let (saved, written) = (pages().save(start), pages().written());
     let unsynced = pages().files_from(*synced_pages);
     for page_file in unsynced {
-        disk.sync(&page_file).await?;
+        // The pages that it lost count as clean, so a second sync would not bring them back.
+        let synced = disk.sync(&page_file).await;
+        synced.inspect_err(|_| drop(shard.report_index_damage()))?;
     }
     disk.sync_folder(folder).await?;
     *synced_pages = written;

@@ -1,6 +1,6 @@
 //! Writes full consume-queue pages out, and rebuilds the index when one turns out damaged.
 
-use std::mem;
+use std::{io, mem};
 
 use ringmq_io::Disk;
 
@@ -52,7 +52,9 @@ pub(crate) async fn rebuild_when_damaged(disk: &Disk, shard: &Shared) {
         // A restart from here on should rebuild too. If this fails, it finds the damage again.
         let _ = remove_if_present(disk, &folder.join(checkpoint::FILE_NAME)).await;
         signals.checkpointed.set(LogPosition(0));
-        let rebuilt = read_log(disk, shard).await;
+        let Some(rebuilt) = read_log(disk, shard).await else {
+            return;
+        };
         let mut old = replace_index(&mut shard.contents.borrow_mut(), rebuilt);
         shard.counters.borrow_mut().reindexes += 1;
         signals.writes_paused.set(false);
@@ -71,7 +73,7 @@ async fn delete(disk: &Disk, shard: &Shared, files: Vec<PageFile>) {
 }
 
 /// Returns with all that is committed, and no chance for more to commit before the caller goes on.
-async fn read_log(disk: &Disk, shard: &Shared) -> Contents {
+async fn read_log(disk: &Disk, shard: &Shared) -> Option<Contents> {
     let tuning = &shard.config.tuning;
     let mut rebuilt = Contents::new(shard.contents.borrow().index.pages.successor());
     let (mut tip, mut attempts_left) = (Tip::default(), 2);
@@ -90,7 +92,13 @@ async fn read_log(disk: &Disk, shard: &Shared) -> Contents {
         let mut progress =
             Progress::new(shard.id, &walker.segments, tip.position, disk.now().instant);
         while let Some(step) = walker.next(disk).await {
-            rebuilt.replay(&step);
+            if rebuilt.replay(&step).is_some() {
+                shard.fail(
+                    "rebuild the index",
+                    &io::Error::other("segments have changed under it"),
+                );
+                return None;
+            }
             let pages = &mut rebuilt.index.pages;
             if attempts_left > 0
                 && pages.unwritten_count() >= tuning.pages_per_write
@@ -106,7 +114,7 @@ async fn read_log(disk: &Disk, shard: &Shared) -> Contents {
         }
         tip = walker.tip;
     }
-    rebuilt
+    Some(rebuilt)
 }
 
 /// Every queue keeps its place and its bounds, even where the log no longer shows them.

@@ -14,6 +14,7 @@ use ringmq_io::{Disk, UnixMillis};
 use super::RETRY_AFTER;
 use super::snapshot::{self, LOOK_UPS_PER_TURN, look_up, queue_at};
 use crate::commitlog::segment::{self, Segment};
+use crate::commitlog::table::Note;
 use crate::files::release;
 use crate::ids::LogPosition;
 use crate::policy::RetentionPolicy;
@@ -188,6 +189,11 @@ async fn delete_before_start(disk: &Disk, shard: &Shared) -> io::Result<usize> {
         shard.publish_allocated();
         signals.freed_room.set(true);
     }
+    // It deletes the index files that lead only into these segments.
+    signals.wants_checkpoint.set(true);
     shard.forget_past_damage();
+    for key in &shard.contents.borrow().metadata.given_up_before(start) {
+        (shard.groups.borrow_mut()).note(Note::Delete { key }, disk.now().instant);
+    }
     Ok(dead)
 }

@@ -62,19 +62,7 @@ async fn check_stride(disk: &Disk, shard: &Shared, mut from: Tip, end: LogPositi
     }
     let tip = walker.tip;
     drop(walker);
-    let has_gap = damage.iter().any(|&(_, kind)| kind == DamageKind::Frames);
-    if !has_gap
-        && shard
-            .damage
-            .borrow_mut()
-            .heal(from.position..tip.position, &damage)
-    {
-        tracing::info!(
-            "shard {}: missing frames are back; rebuilding the index",
-            shard.id
-        );
-        shard.signals.reindexing.set(true);
-    }
+    (shard.damage.borrow_mut()).heal(from.position..tip.position, &damage);
     for (position, kind) in damage {
         if position >= shard.contents.borrow().start {
             shard.report_damage(position, kind);

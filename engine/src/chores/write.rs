@@ -1,5 +1,6 @@
 //! Writes one group after another as frames, and commits them.
 
+use std::io;
 use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
@@ -145,7 +146,7 @@ async fn write(
         &sealed,
         with_sync.then(|| disk.now().instant - started.instant),
     );
-    Ok(sealed)
+    shard.check_failure().map(|()| sealed)
 }
 
 fn commit(shard: &Shared, sealed: &Sealed, sync_time: Option<Duration>) {
@@ -166,6 +167,15 @@ fn commit(shard: &Shared, sealed: &Sealed, sync_time: Option<Duration>) {
     } else {
         unvouched.set(Some(header.end()));
     }
-    let repeated = shard.contents.borrow_mut().apply(header, &sealed.table);
-    assert_eq!(repeated, None, "a frame gave out an offset again");
+    if shard
+        .contents
+        .borrow_mut()
+        .apply(header, &sealed.table)
+        .is_some()
+    {
+        shard.fail(
+            "index a frame",
+            &io::Error::other("segments have changed under it"),
+        );
+    }
 }

@@ -61,7 +61,12 @@ impl Recovery<'_> {
         if let Some(mut saved) = self.read_checkpoint(id).await {
             (damage, scrubbed) = (std::mem::take(&mut saved.end.damage), saved.end.scrubbed);
             (checkpointed, durable) = ((saved.begin.tip.position, saved.len), saved.end.covers);
-            replayed = self.replay_from(saved, segments.clone()).await?;
+            if self.has_frames_back(&saved, &damage, &segments).await {
+                damage = Damage::default();
+                self.ignore_checkpoint::<()>("frames that it takes for lost are back");
+            } else {
+                replayed = self.replay_from(saved, segments.clone()).await?;
+            }
         }
         let replayed = match replayed {
             Some(replayed) => replayed,
@@ -122,6 +127,33 @@ impl Recovery<'_> {
         let shard = self.shard;
         tracing::warn!("shard {shard}: reading the whole log, and not its checkpoint: {reason}");
         None
+    }
+
+    /// Whether a segment has been restored. Only a replay of the whole log can take that in.
+    async fn has_frames_back(
+        &self,
+        saved: &Checkpoint,
+        damage: &Damage,
+        segments: &[Segment],
+    ) -> bool {
+        for (_, position, _) in damage
+            .spots()
+            .filter(|&(.., kind)| kind == DamageKind::Frames)
+        {
+            let from = Tip {
+                position,
+                ..Tip::default()
+            };
+            let mut walker = Walker::new(segments.to_vec(), Some(saved.begin.log), from, None);
+            loop {
+                match walker.next(self.disk).await {
+                    Some(Step::Gap(gap)) if gap.range.is_empty() => {}
+                    Some(Step::Frame(_)) => return true,
+                    _ => break,
+                }
+            }
+        }
+        false
     }
 
     async fn replay_from(
@@ -235,6 +267,11 @@ impl Recovery<'_> {
             }
             progress.reached(scan.tip.position, disk.now().instant);
         }
+        // Those before the checkpoint too.
+        gaps.extend(scan.walker.holes().map(|range| Gap {
+            blame: range.start,
+            range,
+        }));
         // What retention deleted is no damage.
         gaps.retain(|gap| gap.range.end > contents.start);
         (gaps.iter_mut()).for_each(|gap| gap.blame = gap.blame.max(contents.start));

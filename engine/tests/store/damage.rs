@@ -108,7 +108,6 @@ fn a_missing_segment_is_damage_and_not_an_empty_queue() {
                 erase_derived_files(sim);
             }
         });
-        bench.idle(Duration::from_secs(5));
         assert_eq!(bench.damaged_segments(), [locate(segment * SEGMENT).0]);
         assert_eq!((bench.bounds(A), bench.bounds(B)), (0..200, 0..40));
         assert_eq!(bench.unreadable(A), offsets_in_segment(&others, segment));
@@ -127,6 +126,7 @@ fn a_segment_that_is_put_back_is_read_again() {
         erase_derived_files(sim);
     });
     assert!(!bench.unreadable(A).is_empty());
+    bench.idle(Duration::from_secs(60));
     let mut bench = bench.restart(|sim| put_back(sim, SEGMENT, backup));
     bench.idle(Duration::from_secs(5));
     assert_eq!(
@@ -149,10 +149,8 @@ fn losing_the_newest_segment_is_reported_and_its_positions_are_not_used_again() 
     assert!(bench.fill(A, 1)[0].position.0 / SEGMENT > last / SEGMENT);
 
     // Both segments now hold a message for one offset, and neither may hide the other.
-    let opened = bench.try_restart(Crash::Kill, |sim| {
-        put_back(sim, last, backup);
-        erase_derived_files(sim);
-    });
+    bench.idle(Duration::from_secs(60));
+    let opened = bench.try_restart(Crash::Kill, |sim| put_back(sim, last, backup));
     assert!(matches!(opened, Err(OpenError::Conflict { queue: A, .. })));
 }
 

@@ -125,3 +125,10 @@ fn a_shard_without_its_folder_is_not_taken_for_a_new_one() {
     let opened = Bench::new(small_config()).try_restart(Crash::Kill, erase);
     assert!(matches!(opened, Err(OpenError::MissingShard { .. })));
 }
+
+#[test]
+fn a_store_without_its_log_is_not_taken_for_a_new_one() {
+    let erase = |sim: &ringmq_io::sim::Sim| sim.erase(&Path::new(ROOT).join("commitlog"));
+    let opened = Bench::new(small_config()).try_restart(Crash::Kill, erase);
+    assert!(matches!(opened, Err(OpenError::MissingLog { .. })));
+}

@@ -28,6 +28,7 @@ use in_flight::{InFlight, Plan};
 
 const SUBMISSION_SLOTS: u32 = 512;
 const COMPLETION_SLOTS: u32 = 4096;
+const FILE_WORKERS: u32 = 256;
 /// The `user_data` of the poll on the waker; all others are keys of `in_flight`.
 const WAKE_UP: u64 = u64::MAX;
 
@@ -70,6 +71,8 @@ impl Uring {
             .map_err(explain_setup_error)?;
         ring.submitter()
             .register_iowq_aff(&cpus::cpu_set(worker_cpus))?;
+        // The default is four for each CPU, which cold reads could all take from the log's writes.
+        (ring.submitter()).register_iowq_max_workers(&mut [FILE_WORKERS, 0])?;
         let bell = Bell(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?);
         let mut uring = Self {
             buffers: ReceiveBuffers::register(&ring)?,
