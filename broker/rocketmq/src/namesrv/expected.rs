@@ -51,7 +51,9 @@ impl<'a> Expectations<'a> {
         Arc::as_ptr(&self.bell).addr()
     }
 
-    pub fn expect(&mut self, topic: &str) {
+    /// Returns whether it was expected already.
+    pub fn expect(&mut self, topic: &str) -> bool {
+        let was_expected = self.topics.contains(topic);
         if self.topics.len() < MAX_TOPICS_PER_CONNECTION {
             self.topics.insert(topic.into());
             let mut bells = self.all.bells();
@@ -60,6 +62,7 @@ impl<'a> Expectations<'a> {
                 .or_default()
                 .insert(self.key(), self.bell.clone());
         }
+        was_expected
     }
 
     /// Waits until one of the topics has appeared.

@@ -4,6 +4,7 @@
 //! on any connection, and rebalancing makes it ask again. So when a topic appears, those who asked
 //! for it get notices.
 
+mod asker;
 mod expected;
 mod routes;
 
@@ -24,6 +25,7 @@ use crate::accept::accept;
 use crate::failure::Failure;
 use crate::options::Options;
 use crate::reply::{write_rebalance_notice, write_response};
+use asker::Asker;
 use expected::{Expectations, Expected};
 
 /// One rebalance fetches the route and the next uses it. A 5.x client does at most one a second and
@@ -73,6 +75,7 @@ impl NameServer {
         let invalid = |error| io::Error::new(io::ErrorKind::InvalidData, error);
         let (mut input, mut scratch) = (Vec::new(), Scratch::default());
         let mut expectations = Expectations::new(&self.expected);
+        let mut asker = Asker::new(Instant::now().into());
         let (mut notices, mut next_notice) = (0, Instant::now());
         loop {
             input.reserve(READ_SIZE);
@@ -95,7 +98,7 @@ impl NameServer {
                 if !command.head.is_response() {
                     write_response(
                         command.head,
-                        self.answer(&command, &mut expectations),
+                        self.answer(&command, &mut asker, &mut expectations),
                         &mut out,
                     );
                 }
@@ -112,19 +115,25 @@ impl NameServer {
     fn answer(
         &self,
         command: &Command,
+        asker: &mut Asker,
         expectations: &mut Expectations,
     ) -> Result<Vec<u8>, Failure> {
         let (catalog, options) = (&*self.catalog, &*self.options);
         match command.head.code {
             request::GET_ROUTEINFO_BY_TOPIC => {
                 let topic = command.fields.required("topic")?;
-                let Some(route) = routes::route(catalog, options, topic) else {
-                    if command.head.language == Language::JAVA && validate_topic(topic).is_ok() {
-                        expectations.expect(topic);
-                    }
-                    return Err(Failure::no_topic(topic));
-                };
-                Ok(route.encode_for(command.head.version))
+                let route = routes::route(catalog, options, topic);
+                let is_java = command.head.language == Language::JAVA;
+                let may_wait = route.is_none() && is_java && validate_topic(topic).is_ok();
+                let is_repeat = may_wait && expectations.expect(topic);
+                match (
+                    route,
+                    asker.asks(command, topic, is_repeat, Instant::now().into()),
+                ) {
+                    (Some(route), _) => Ok(route.encode_for(command.head.version)),
+                    (None, true) if may_wait => Ok(routes::placeholder(options)),
+                    (None, _) => Err(Failure::no_topic(topic)),
+                }
             }
             request::GET_BROKER_CLUSTER_INFO => Ok(routes::cluster(options).encode()),
             request::GET_ALL_TOPIC_LIST_FROM_NAMESERVER => {

@@ -1,7 +1,8 @@
 //! What the name server says: routes (105), the cluster (106) and the topics (206).
 
-use ringmq_broker::Catalog;
+use ringmq_broker::{Catalog, TopicSettings};
 use ringmq_remoting::body::{BrokerData, ClusterInfo, MASTER_ID, QueueData, TopicList, TopicRoute};
+use ringmq_remoting::flags::perm;
 use ringmq_remoting::name::{RETRY_PREFIX, validate_group};
 
 use crate::options::Options;
@@ -21,6 +22,31 @@ pub(super) fn route(catalog: &Catalog, options: &Options, topic: &str) -> Option
         (topic.strip_prefix(RETRY_PREFIX)).is_some_and(|group| validate_group(group).is_ok());
     let settings =
         topics::settings(catalog, options, topic).or(is_retry.then(topics::retry_settings))?;
+    Some(route_for(options, &settings))
+}
+
+/// Stands in for the route of a topic that a consumer waits for.
+///
+/// It has a queue to read, which makes the consumer rebalance. A rebalance picks one of the route's
+/// brokers at random, and asks for the route again if that has no address, so nearly all have none.
+/// A producer that gets it can still create the topic.
+pub(super) fn placeholder(options: &Options) -> Vec<u8> {
+    const BLANK_BROKERS: usize = 255;
+    /// What a stock producer asks for when its send creates a topic.
+    const STOCK_QUEUES: u32 = 4;
+    let creatable = if options.auto_create_topics {
+        options.default_queues
+    } else {
+        0
+    };
+    let settings = TopicSettings {
+        write_queues: creatable.min(STOCK_QUEUES),
+        ..topics::plain_settings("", 1, perm::READ_WRITE)
+    };
+    route_for(options, &settings).encode_with_blank_brokers(BLANK_BROKERS)
+}
+
+fn route_for(options: &Options, settings: &TopicSettings) -> TopicRoute {
     let queues = QueueData {
         broker_name: options.broker_name.clone(),
         perm: settings.permission,
@@ -28,10 +54,10 @@ pub(super) fn route(catalog: &Catalog, options: &Options, topic: &str) -> Option
         topic_sys_flag: settings.system_flags,
         write_queue_nums: settings.write_queues,
     };
-    Some(TopicRoute {
+    TopicRoute {
         broker_datas: vec![broker(options)],
         queue_datas: vec![queues],
-    })
+    }
 }
 
 pub(super) fn cluster(options: &Options) -> ClusterInfo {

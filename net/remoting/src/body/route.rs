@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::fastjson::{Body, to_json_with_bare_integer_keys, to_standard_json};
 
@@ -52,6 +53,19 @@ impl TopicRoute {
         } else {
             self.encode()
         }
+    }
+
+    /// The standard form, with `blanks` more brokers that have no address.
+    pub fn encode_with_blank_brokers(&self, blanks: usize) -> Vec<u8> {
+        let blank =
+            |addresses| json!({ "brokerAddrs": addresses, "brokerName": "", "cluster": "" });
+        let mut route = json!(self.on_wire());
+        if let Some(brokers) = route["brokerDatas"].as_array_mut() {
+            brokers.extend(std::iter::repeat_n(blank(json!({ "1": null })), blanks));
+            // Java keeps the last one's addresses, and a null among those would stop its heartbeats.
+            brokers.push(blank(json!({})));
+        }
+        to_standard_json(&route)
     }
 
     fn on_wire(&self) -> impl Serialize {
