@@ -108,7 +108,7 @@ pub struct Options {
 #[derive(Args, Clone, Copy, Serialize)]
 pub struct SendOptions {
     /// Queues to send to in turn; a topic with fewer is enlarged
-    #[arg(short, long, default_value_t = 8, value_parser = value_parser!(u32).range(1..=65_536))]
+    #[arg(short, long, default_value_t = 8, value_parser = value_parser!(u32).range(1..=131_072))]
     #[serde(skip)]
     pub queues: u32,
     /// Bytes in each body

@@ -1,10 +1,18 @@
 //! Tests of the `ringmq` binary, run as its users run it.
 
 mod bad_input;
+mod cold_reads;
 mod commands;
+mod damage;
+mod format;
+mod full_disk;
+mod log_tools;
 mod metrics;
+mod overload;
 mod power_cut;
+mod rebuild;
 mod restart;
+mod retention;
 mod slow_reader;
 mod startup;
 mod support;

@@ -12,7 +12,7 @@ use crate::cq::pages::PageNumber;
 use crate::shared::Shared;
 
 /// A slowly growing log gets a checkpoint this often.
-const INTERVAL: Duration = Duration::from_secs(30);
+const INTERVAL: Duration = Duration::from_secs(5);
 /// Checkpoints take at most this share of what is written: one part in so many.
 const LOG_BYTES_PER_CHECKPOINT_BYTE: u64 = 8;
 const UNFINISHED: &str = "checkpoint.tmp";

@@ -1,26 +1,32 @@
 //! The poll loop.
 
 use std::io::ErrorKind;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
+use rustix::time::{
+    Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, timerfd_create, timerfd_settime,
+};
 
 use super::schedule::{Clock, Limit, Schedule};
 use super::workload::{Phase, Workload};
 use crate::options::Options;
 use crate::tally::Tally;
 
-/// epoll counts in whole milliseconds and wakes late. The last stretch before a request is due
-/// is spent polling instead, or that lateness would be charged to the broker.
-const SPIN: Duration = Duration::from_millis(2);
+/// A timer wakes late. The last stretch before a request is due is spent polling instead, or that
+/// lateness would be charged to the broker.
+const SPIN: Duration = Duration::from_micros(50);
+/// epoll's own timeout counts in whole milliseconds.
+const TIMER: Token = Token(usize::MAX);
 const LONGEST_WAIT: Duration = Duration::from_millis(100);
 
 pub struct Driver {
     poll: Poll,
     events: Events,
+    timer: OwnedFd,
     clock: Clock,
     rate: Option<u64>,
     timeout: Duration,
@@ -35,8 +41,11 @@ impl Driver {
             poll.registry()
                 .register(&mut SourceFd(&socket.as_raw_fd()), Token(lane), both)?;
         }
+        let timer = timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?;
+        (poll.registry()).register(&mut SourceFd(&timer.as_raw_fd()), TIMER, Interest::READABLE)?;
         Ok(Self {
             poll,
+            timer,
             events: Events::with_capacity(1024),
             clock: Clock::start(),
             rate: options.rate,
@@ -86,11 +95,21 @@ impl Driver {
         phase: &mut Phase,
         wait: Duration,
     ) -> Result<()> {
-        match self.poll.poll(&mut self.events, Some(wait)) {
+        let timeout = if wait.is_zero() || wait == LONGEST_WAIT {
+            wait
+        } else {
+            let once = Itimerspec {
+                it_interval: Default::default(),
+                it_value: wait.try_into()?,
+            };
+            timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &once)?;
+            LONGEST_WAIT
+        };
+        match self.poll.poll(&mut self.events, Some(timeout)) {
             Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(()),
             result => result?,
         }
-        for event in &self.events {
+        for event in self.events.iter().filter(|event| event.token() != TIMER) {
             // Events are edges, so a lane is read dry, and a closed one until it says so.
             while workload.serve(event.token().0, phase)? || event.is_read_closed() {}
             // Refilling now gives the broker work while the other lanes are read.

@@ -8,7 +8,7 @@ use ringmq_remoting::client::{Connection, Message, Pull, PullStatus};
 use super::broker::Broker;
 use super::wait::PATIENCE;
 
-const GROUP: &str = "tests";
+pub(super) const GROUP: &str = "tests";
 
 pub fn connection(address: SocketAddr) -> Connection {
     Connection::connect(&address.to_string(), PATIENCE).unwrap()
@@ -43,7 +43,7 @@ impl Broker {
     }
 }
 
-pub struct Client(Connection);
+pub struct Client(pub Connection);
 
 pub struct Answer {
     pub code: i32,

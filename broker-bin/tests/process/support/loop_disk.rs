@@ -1,4 +1,4 @@
-//! An ext4 file system on a loop device of the test's own, whose power can be cut.
+//! An ext4 file system on a loop device of the test's own, which can fill, stall or lose power.
 
 use std::fs::{self, File};
 use std::path::PathBuf;
@@ -23,9 +23,13 @@ pub struct LoopDisk {
 impl LoopDisk {
     /// `None`, after saying why, where this cannot run. As root in CI, that is a failure instead.
     pub fn new_or_skip() -> Option<Self> {
+        Self::sized_or_skip(IMAGE_BYTES)
+    }
+
+    pub fn sized_or_skip(bytes: u64) -> Option<Self> {
         let is_root = rustix::process::geteuid().is_root();
         let disk = if is_root {
-            Self::new()
+            Self::new(bytes)
         } else {
             Err("it needs root".into())
         };
@@ -37,15 +41,12 @@ impl LoopDisk {
         .ok()
     }
 
-    fn new() -> Result<Self, String> {
+    fn new(bytes: u64) -> Result<Self, String> {
         let mut disk = Self {
             folder: TempDir::new().unwrap(),
             is_mounted: false,
         };
-        File::create(disk.image())
-            .unwrap()
-            .set_len(IMAGE_BYTES)
-            .unwrap();
+        File::create(disk.image()).unwrap().set_len(bytes).unwrap();
         fs::create_dir(disk.root()).unwrap();
         let lazily = ["-E", "lazy_itable_init=1,lazy_journal_init=1"];
         run(Command::new("mkfs.ext4")
@@ -64,16 +65,28 @@ impl LoopDisk {
         self.folder.path().join("ext4.img")
     }
 
-    /// From here on nothing reaches the disk, and every write and sync fails.
-    #[allow(unsafe_code)]
-    pub fn cut_power(&self) {
+    /// A shutdown or a freeze stops whichever file system it is given, so be sure that it is ours.
+    fn open_own_root(&self) -> File {
         let root = File::open(self.root()).unwrap();
-        // The ioctl stops whichever file system it is given, so be sure that it is ours.
         let device_of = |file: &File| rustix::fs::fstat(file).unwrap().st_dev;
         assert_ne!(
             device_of(&root),
             device_of(&File::open(self.folder.path()).unwrap())
         );
+        root
+    }
+
+    /// Every write waits until the result is dropped.
+    pub fn freeze(&self) -> Frozen<'_> {
+        self.open_own_root();
+        run(Command::new("fsfreeze").arg("--freeze").arg(self.root())).unwrap();
+        Frozen(self)
+    }
+
+    /// From here on nothing reaches the disk, and every write and sync fails.
+    #[allow(unsafe_code)]
+    pub fn cut_power(&self) {
+        let root = self.open_own_root();
         // SAFETY: EXT4_IOC_SHUTDOWN reads one u32 through its argument during the call and keeps
         // nothing. `Setter` owns that u32 until the call returns.
         unsafe {
@@ -119,6 +132,19 @@ impl Drop for LoopDisk {
                 "{} stayed busy; detaching it gave {detached:?}",
                 self.root().display()
             );
+        }
+    }
+}
+
+pub struct Frozen<'a>(&'a LoopDisk);
+
+impl Drop for Frozen<'_> {
+    fn drop(&mut self) {
+        if let Err(error) = run(Command::new("fsfreeze")
+            .arg("--unfreeze")
+            .arg(self.0.root()))
+        {
+            eprintln!("the disk stays frozen: {error}");
         }
     }
 }

@@ -6,17 +6,22 @@ mod http;
 mod ledger;
 mod load;
 mod loop_disk;
+mod numbered;
 mod process;
+mod store;
 mod wait;
 
 use std::io::Write;
 
 pub use broker::{Broker, SMALL_SEGMENTS, serve};
-pub use client::{Client, raw_connection, write_fields};
+pub use client::{Client, connection, raw_connection, write_fields};
 pub use ledger::Ledger;
 pub use load::interrupt_load;
 pub use loop_disk::LoopDisk;
+pub use numbered::{BODY_LEN, PER_SEGMENT, label, numbered_body};
 pub use process::{Process, ringmq};
+pub use store::Store;
+pub use wait::wait_for;
 
 /// Goes around the harness's capture, which would hide that a passing test did not run.
 pub fn report_skip(reason: &str) {
