@@ -14,7 +14,7 @@ const NEIGHBOUR_END: u64 = 3;
 const VICTIM: u64 = 20;
 const VICTIMS_PROPERTY: &str = "a property of one message";
 
-fn stopped_store() -> Store {
+fn filled_store() -> (Store, Broker) {
     let store = Store::with_one_shard();
     let broker = store.start(&[]);
     let mut client = broker.connect();
@@ -25,7 +25,20 @@ fn stopped_store() -> Store {
         Message::new(numbered_body(TOPIC, 1, VICTIM)).with_property("note", VICTIMS_PROPERTY);
     client.0.send("tests", TOPIC, 1, &victim).unwrap();
     client.send_numbered(TOPIC, 1, VICTIM + 1..END);
+    (store, broker)
+}
+
+fn store_with_index() -> Store {
+    let (store, broker) = filled_store();
+    store.await_checkpoints();
     broker.terminate();
+    store
+}
+
+fn store_without_index() -> Store {
+    let (store, broker) = filled_store();
+    broker.terminate();
+    store.delete_all_but_the_log();
     store
 }
 
@@ -88,23 +101,22 @@ fn assert_listed_and_repaired(store: &Store, segment: &str, lost: &Range<u64>) {
     }
 }
 
-fn flip_and_repair(text: &str) {
-    let store = stopped_store();
+fn flip_and_repair(store: &Store, text: &str) {
     let (segment, lost) = (store.flip_a_bit_of(text), VICTIM..VICTIM + 1);
     let broker = store.start(&[]);
     assert_contained(&broker, &segment, &lost);
     broker.terminate();
-    assert_listed_and_repaired(&store, &segment, &lost);
+    assert_listed_and_repaired(store, &segment, &lost);
 }
 
 #[test]
 fn a_flipped_body_bit_costs_one_message() {
-    flip_and_repair(&label(TOPIC, 1, VICTIM));
+    flip_and_repair(&store_with_index(), &label(TOPIC, 1, VICTIM));
 }
 
 #[test]
 fn a_flipped_property_bit_costs_one_message() {
-    flip_and_repair(VICTIMS_PROPERTY);
+    flip_and_repair(&store_without_index(), VICTIMS_PROPERTY);
 }
 
 /// Returns the segment's name, its contents and the offsets that were in it.
@@ -123,6 +135,8 @@ fn lose_and_restore_a_segment(store: &Store) {
     let (segment, bytes, lost) = remove_middle_segment(store);
     let broker = store.start(&[]);
     assert_contained(&broker, &segment, &lost);
+    // A checkpoint made with the hole in the log must not hide the segment later.
+    store.await_checkpoints();
     broker.terminate();
 
     fs::write(store.path(&segment), bytes).unwrap();
@@ -139,19 +153,17 @@ fn lose_and_restore_a_segment(store: &Store) {
 
 #[test]
 fn a_missing_segment_is_damage_until_it_is_put_back() {
-    lose_and_restore_a_segment(&stopped_store());
+    lose_and_restore_a_segment(&store_with_index());
 }
 
 #[test]
 fn a_missing_segment_is_noticed_without_the_index() {
-    let store = stopped_store();
-    store.delete_all_but_the_log();
-    lose_and_restore_a_segment(&store);
+    lose_and_restore_a_segment(&store_without_index());
 }
 
 #[test]
 fn a_missing_segment_can_be_given_up() {
-    let store = stopped_store();
+    let store = store_with_index();
     let (segment, _, lost) = remove_middle_segment(&store);
     assert_listed_and_repaired(&store, &segment, &lost);
 }

@@ -89,9 +89,18 @@ impl Store {
         }
     }
 
-    /// Every file's contents, by its path within the folder.
+    /// Every file's contents, by its name.
     pub fn files(&self) -> BTreeMap<String, Vec<u8>> {
-        let (mut files, mut folders) = (BTreeMap::new(), vec![self.root().to_owned()]);
+        let read = |name: String| {
+            let bytes = fs::read(self.path(&name)).unwrap();
+            (name, bytes)
+        };
+        self.file_names().into_iter().map(read).collect()
+    }
+
+    /// Every file's path within the folder.
+    pub fn file_names(&self) -> Vec<String> {
+        let (mut files, mut folders) = (Vec::new(), vec![self.root().to_owned()]);
         while let Some(folder) = folders.pop() {
             for entry in fs::read_dir(folder).unwrap() {
                 let path = entry.unwrap().path();
@@ -99,7 +108,7 @@ impl Store {
                     folders.push(path);
                 } else {
                     let name = path.strip_prefix(self.root()).unwrap().to_str().unwrap();
-                    files.insert(name.to_owned(), fs::read(&path).unwrap());
+                    files.push(name.to_owned());
                 }
             }
         }
