@@ -12,7 +12,7 @@ const SENDFILE_FROM: usize = 32 << 10;
 /// The same for a run that is a whole body, where no gathering is split in two.
 const SENDFILE_ALONE_FROM: usize = 16 << 10;
 /// Bytes gathered for one send. What the socket does not take is gathered again.
-const GATHER_LIMIT: usize = 128 << 10;
+const GATHER_LIMIT: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SendPath {

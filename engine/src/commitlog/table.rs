@@ -51,6 +51,12 @@ pub(crate) struct Slot {
     pub crc: u32,
 }
 
+/// A record's CRC32C. Every pull computes it, and at these lengths `crc-fast` takes half as long as
+/// the `crc32c` crate that serves elsewhere.
+pub(crate) fn record_crc(record: &[u8]) -> u32 {
+    crc_fast::crc32_iscsi(record)
+}
+
 pub(crate) enum Item<'a> {
     Note(Note<'a>),
     Run(Run, Slots<'a>),

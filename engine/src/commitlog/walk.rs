@@ -71,7 +71,7 @@ impl Frame {
     /// A record's bytes out of those of the whole frame, if they pass their checksum.
     pub fn record_in<'a>(&self, bytes: &'a [u8], record: &RecordSlot) -> Option<&'a [u8]> {
         let bytes = &bytes[(record.position - self.header.position) as usize..];
-        Some(&bytes[..record.len as usize]).filter(|bytes| crc32c(bytes) == record.crc)
+        Some(&bytes[..record.len as usize]).filter(|bytes| table::record_crc(bytes) == record.crc)
     }
 
     /// Where the frame's `bytes` are damaged.

@@ -6,7 +6,7 @@ use bytes::{Bytes, BytesMut};
 use crc32c::crc32c;
 
 use crate::commitlog::frame::{Header, frame_len};
-use crate::commitlog::table::{RUN_LEN, Run, SLOT_LEN, Slot};
+use crate::commitlog::table::{RUN_LEN, Run, SLOT_LEN, Slot, record_crc};
 use crate::cq::ConsumeQueues;
 use crate::ids::{Placement, QueueId, RecordKind, ShardId, TagHash};
 
@@ -120,7 +120,7 @@ impl Group {
                 };
                 frame.extend_from_slice(bytes);
                 stamp(kind, &mut frame[at..], &placements[arrival]);
-                let (len, tag, crc) = (bytes.len() as u32, *tag, crc32c(&frame[at..]));
+                let (len, tag, crc) = (bytes.len() as u32, *tag, record_crc(&frame[at..]));
                 Slot { len, tag, crc }.encode(&mut table);
                 offset = offset + 1;
             }
