@@ -7,6 +7,7 @@
 mod catalog;
 mod core_loop;
 mod describe;
+mod filter;
 mod link;
 mod offsets;
 mod post;
@@ -14,13 +15,16 @@ mod request;
 mod retention;
 mod shard;
 
-pub use catalog::{Catalog, Group, MAX_QUEUES, Queue, Topic, TopicId, TopicSettings};
+pub use catalog::{
+    Catalog, Group, GroupSettings, MAX_QUEUES, Queue, Topic, TopicId, TopicSettings,
+};
 pub use core_loop::{Context, Core, FRONT_END, FrontEnd, Setup};
 pub use describe::describe_entry;
+pub use filter::Filter;
 pub use link::Link;
 pub use post::Post;
 pub use request::{
     CallId, Change, GroupOffset, Listing, Progress, Pull, PullStatus, Pulled, Query, Refusal,
-    Reply, Request, ShardReport, TagFilter, Volume,
+    Reply, Request, ShardReport, Volume,
 };
 pub use retention::CleaningHours;

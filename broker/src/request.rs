@@ -7,14 +7,15 @@ use std::time::Duration;
 
 use ringmq_engine::{
     Placement, QueueId, QueueOffset, ReadError, ReadLimit, Record, RecordKind, ShardId, Status,
-    TagHash, WriteError,
+    WriteError,
 };
 use ringmq_io::{FileRange, UnixMillis};
 use ringmq_net::Peer;
 use smallvec::SmallVec;
 use thiserror::Error;
 
-use crate::catalog::{TopicId, TopicSettings};
+use crate::catalog::{GroupSettings, TopicId, TopicSettings};
+use crate::filter::Filter;
 
 /// The asker's own number for a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -47,6 +48,12 @@ pub enum Request {
         offset: QueueOffset,
         awaited: bool,
     },
+    /// Commits an offset, awaited, and turns the group's next pull to it.
+    ResetOffset {
+        queue: QueueId,
+        group: Arc<str>,
+        offset: QueueOffset,
+    },
     Query(QueueId, Query),
     /// For shard 0. [`Reply::Done`], once the change is durable and in the catalog.
     Change(Change),
@@ -78,11 +85,15 @@ pub enum Change {
     EnsureTopic(Arc<str>, TopicSettings),
     SetTopic(Arc<str>, TopicSettings),
     EnsureGroup(Arc<str>),
+    SetGroup(Arc<str>, GroupSettings),
 }
 
 impl Change {
     pub(crate) fn name(&self) -> &Arc<str> {
-        let (Self::EnsureTopic(name, _) | Self::SetTopic(name, _) | Self::EnsureGroup(name)) = self;
+        let (Self::EnsureTopic(name, _)
+        | Self::SetTopic(name, _)
+        | Self::EnsureGroup(name)
+        | Self::SetGroup(name, _)) = self;
         name
     }
 }
@@ -93,35 +104,11 @@ pub struct Pull {
     pub group: Arc<str>,
     pub from: QueueOffset,
     pub limit: ReadLimit,
-    pub filter: TagFilter,
+    pub filter: Filter,
     /// How long to wait for a message if there is none.
     pub patience: Duration,
     /// An offset to commit on the way, unawaited.
     pub commit: Option<QueueOffset>,
-}
-
-/// The tags that a reader wants. With none, it wants every message.
-#[derive(Clone, Debug, Default)]
-pub struct TagFilter(Option<Arc<[TagHash]>>);
-
-impl TagFilter {
-    /// The memory that it holds.
-    pub fn bytes(&self) -> usize {
-        self.0.as_deref().map_or(0, size_of_val)
-    }
-
-    pub fn wants(&self, tag: TagHash) -> bool {
-        (self.0.as_ref()).is_none_or(|tags| tags.binary_search(&tag).is_ok())
-    }
-}
-
-impl FromIterator<TagHash> for TagFilter {
-    fn from_iter<I: IntoIterator<Item = TagHash>>(tags: I) -> Self {
-        let mut tags: Vec<_> = tags.into_iter().collect();
-        tags.sort_unstable();
-        tags.dedup();
-        Self((!tags.is_empty()).then(|| tags.into()))
-    }
 }
 
 #[derive(Debug)]
@@ -158,7 +145,8 @@ pub enum PullStatus {
     NothingNew,
     /// The filter left out all that was looked at.
     NoMatch,
-    OutOfBounds,
+    /// The offset is outside the queue, or the group's has been reset.
+    Moved,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

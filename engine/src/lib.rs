@@ -41,6 +41,6 @@ pub use ids::{LogPosition, Placement, QueueId, QueueOffset, RecordKind, ShardId,
 pub use inspect::{Finding, Seen, Survey, survey};
 pub use metadata::Metadata;
 pub use policy::{ByAge, RetentionPolicy};
-pub use read::{Cold, ReadLimit, Records, Stored, Unread};
+pub use read::{Cold, ReadLimit, Records, Selection, Stored, Unread};
 pub use shared::Counters;
 pub use store::{MAX_WRITE, Status, Store};

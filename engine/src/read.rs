@@ -5,10 +5,10 @@
 
 use std::ops::Range;
 
-use crc32c::crc32c;
 use ringmq_io::{FileRange, UnixMillis};
 
 use crate::commitlog::Log;
+use crate::commitlog::table::record_crc;
 use crate::cq::entry::Entry;
 use crate::cq::pages::PageFault;
 use crate::cq::queue::QueueReader;
@@ -31,12 +31,36 @@ pub struct ReadLimit {
     pub bytes: usize,
 }
 
+/// A read that looks into records looks at no more than this many bytes' worth of work.
+const MAX_SCAN_COST: usize = 2 << 20;
+
+/// Which records a read returns. `()` selects all.
+pub trait Selection {
+    fn wants_tag(&self, _tag: TagHash) -> bool {
+        true
+    }
+
+    /// If records must be looked into: the work for each, as bytes that take as long to checksum.
+    fn content_cost(&self) -> Option<usize> {
+        None
+    }
+
+    /// Asked only of records that have passed their checksum.
+    fn wants_content(&self, _record: &[u8]) -> bool {
+        true
+    }
+}
+
+impl Selection for () {}
+
 /// Records that have just passed their checksums.
 #[derive(Debug, Default)]
 pub struct Records {
     /// The records end to end. Those that are adjacent in the log share a run.
     pub runs: Vec<FileRange>,
     pub count: usize,
+    /// The work that the read took, as bytes checksummed.
+    pub cost: usize,
     /// The offset to go on from. It moves past what the filter left out.
     pub next: QueueOffset,
 }
@@ -97,28 +121,42 @@ pub(crate) fn records(
     queue: QueueId,
     from: QueueOffset,
     limit: ReadLimit,
-    wanted: impl Fn(TagHash) -> bool,
+    selection: &impl Selection,
 ) -> Result<Records, Unread> {
-    let (chosen, next) = in_index(shard, queue, |reader| choose(reader, from, limit, wanted))?;
+    let (chosen, next) = in_index(shard, queue, |reader| {
+        choose(reader, from, limit, selection)
+    })?;
     let log = shard.log.borrow();
-    let mut records = Records {
-        next: next.max(from),
-        ..Records::default()
+    let mut gathering = Gathering {
+        shard,
+        log: &log,
+        limit,
+        selection,
+        bytes: 0,
+        records: Records::default(),
     };
     let mut done = 0;
     for span in spans(&log, &chosen) {
-        let (sound, stop) = take_span(shard, &log, span, &mut records);
-        done += sound;
+        let (passed, stop) = gathering.take_span(span);
+        done += passed;
         if let Some(stop) = stop {
-            records.next = chosen[done].0;
+            let records = Records {
+                next: chosen[done].0,
+                ..gathering.records
+            };
             return match stop {
-                _ if records.count > 0 => Ok(records),
+                // What was left out before the trouble need not be looked at again.
+                _ if records.cost > 0 => Ok(records),
+                Stop::Full => Ok(records),
                 Stop::Damaged(error) => Err(Unread::Error(error)),
                 Stop::Cold(first) => Err(Unread::Cold(cold(&log, first, &chosen[done..]))),
             };
         }
     }
-    Ok(records)
+    Ok(Records {
+        next: next.max(from),
+        ..gathering.records
+    })
 }
 
 type Chosen = (QueueOffset, Entry);
@@ -128,8 +166,18 @@ fn choose(
     reader: &mut QueueReader,
     from: QueueOffset,
     limit: ReadLimit,
-    wanted: impl Fn(TagHash) -> bool,
+    selection: &impl Selection,
 ) -> Result<(Vec<Chosen>, QueueOffset), PageFault> {
+    let (limit, extra_cost) = match selection.content_cost() {
+        Some(cost) => (
+            ReadLimit {
+                records: MAX_SCAN,
+                bytes: MAX_SCAN_COST,
+            },
+            cost,
+        ),
+        None => (limit, 0),
+    };
     let Range { start, end } = reader.bounds();
     let from = from.clamp(start, end);
     let end = end.min(from + MAX_SCAN.max(limit.records) as u64);
@@ -142,8 +190,8 @@ fn choose(
             Err(_) => break,
         };
         // Nobody knows a lost record's tag, so every reader must stop at it.
-        if entry.is_lost() || wanted(entry.tag) {
-            bytes += entry.len as usize;
+        if entry.is_lost() || selection.wants_tag(entry.tag) {
+            bytes += entry.len as usize + extra_cost;
             if bytes > limit.bytes && !chosen.is_empty() {
                 break;
             }
@@ -176,58 +224,102 @@ fn range_of(log: &Log, span: &[Chosen]) -> Option<FileRange> {
 }
 
 enum Stop {
+    Full,
     Cold(FileRange),
     Damaged(ReadError),
 }
 
-/// Adds the span's records up to the first that is cold or damaged, and says how many it passed.
-fn take_span(
-    shard: &Shared,
-    log: &Log,
-    span: &[Chosen],
-    records: &mut Records,
-) -> (usize, Option<Stop>) {
-    let mut rest = span;
-    while let Some((_, head)) = rest.first() {
-        let mut part = rest;
-        let mut range = range_of(log, part).filter(FileRange::is_resident);
-        if range.is_none() {
-            // One at a time, since the trouble may be with a later record or between two.
-            part = &rest[..1];
-            range = range_of(log, part);
-            if let Some(cold) = range.take_if(|range| !range.is_resident()) {
+/// A read's result as it grows.
+struct Gathering<'a, S> {
+    shard: &'a Shared,
+    log: &'a Log,
+    limit: ReadLimit,
+    selection: &'a S,
+    bytes: usize,
+    records: Records,
+}
+
+impl<S: Selection> Gathering<'_, S> {
+    /// Takes the span's records up to the first that it cannot, and says how many it passed.
+    fn take_span(&mut self, span: &[Chosen]) -> (usize, Option<Stop>) {
+        let (shard, mut done) = (self.shard, 0);
+        while let Some((_, head)) = span.get(done) {
+            let mut part = &span[done..];
+            let mut range = range_of(self.log, part).filter(FileRange::is_resident);
+            if range.is_none() {
+                // One at a time, since the trouble may be with a later record or between two.
+                part = &part[..1];
+                range = range_of(self.log, part);
                 // What a repair gave up may be on a block that can never be read.
-                if !shard.contents.borrow().metadata.is_given_up(head.position) {
-                    return (span.len() - rest.len(), Some(Stop::Cold(cold)));
+                if let Some(cold) = range.take_if(|range| !range.is_resident())
+                    && !shard.contents.borrow().metadata.is_given_up(head.position)
+                {
+                    return (done, Some(Stop::Cold(cold)));
+                }
+            }
+            let (passed, is_full) = range.map_or((0, false), |range| {
+                range.read(|bytes| self.take_sound(part, bytes))
+            });
+            done += passed;
+            if is_full {
+                return (done, Some(Stop::Full));
+            }
+            if let Some((_, bad)) = part.get(passed) {
+                let kind = if bad.is_lost() {
+                    DamageKind::Frames
+                } else {
+                    DamageKind::Record
+                };
+                match shard.report_damage(bad.position, kind) {
+                    Some(error) => return (done, Some(Stop::Damaged(error))),
+                    None => done += 1,
                 }
             }
         }
-        let is_sound = |bytes: &[u8], entry: &Entry| {
-            let at = (entry.position - head.position) as usize;
-            (bytes.get(at..at + entry.len as usize)).is_some_and(|bytes| crc32c(bytes) == entry.crc)
-        };
-        let sound = range.map_or(0, |range| {
-            range.read(|bytes| part.iter().take_while(|(_, e)| is_sound(bytes, e)).count())
-        });
-        let runs = part[..sound].chunk_by(|(_, a), (_, b)| a.end() == b.position);
-        records
-            .runs
-            .extend(runs.filter_map(|run| range_of(log, run)));
-        records.count += sound;
-        rest = &rest[sound..];
-        if let Some((_, bad)) = part.get(sound) {
-            let kind = if bad.is_lost() {
-                DamageKind::Frames
-            } else {
-                DamageKind::Record
+        (done, None)
+    }
+
+    /// Goes through `part`, which lies in `bytes`, until a record fails its checksum or does not
+    /// fit. Returns how many it passed, and whether it was the latter.
+    fn take_sound(&mut self, part: &[Chosen], bytes: &[u8]) -> (usize, bool) {
+        let (start, extra_cost) = (
+            part[0].1.position,
+            self.selection.content_cost().unwrap_or(0),
+        );
+        let (mut run, mut is_full) = (0..0, false);
+        for (index, (_, entry)) in part.iter().enumerate() {
+            let (at, len, count) = (
+                (entry.position - start) as usize,
+                entry.len as usize,
+                self.records.count,
+            );
+            is_full =
+                count > 0 && (count >= self.limit.records || self.bytes + len > self.limit.bytes);
+            let record = bytes.get(at..at + len).filter(|_| !is_full);
+            let Some(record) = record.filter(|record| record_crc(record) == entry.crc) else {
+                break;
             };
-            match shard.report_damage(bad.position, kind) {
-                Some(error) => return (span.len() - rest.len(), Some(Stop::Damaged(error))),
-                None => rest = &rest[1..],
+            self.records.cost += len + extra_cost;
+            let is_wanted = self.selection.wants_content(record);
+            if !is_wanted
+                || part[run.clone()]
+                    .last()
+                    .is_some_and(|(_, last)| last.end() != entry.position)
+            {
+                self.records.runs.extend(range_of(self.log, &part[run]));
+                run = index + usize::from(!is_wanted)..index;
+            }
+            run.end = index + 1;
+            if is_wanted {
+                self.records.count += 1;
+                self.bytes += len;
             }
         }
+        self.records
+            .runs
+            .extend(range_of(self.log, &part[run.clone()]));
+        (run.end, is_full)
     }
-    (span.len(), None)
 }
 
 fn cold(log: &Log, first: FileRange, wanted: &[Chosen]) -> Cold {

@@ -17,10 +17,10 @@ use crate::error::{OpenError, ReadError, WriteError};
 use crate::flush::group::Record;
 use crate::flush::{Commit, Ticket};
 use crate::folder::DataFolder;
-use crate::ids::{LogPosition, QueueId, QueueOffset, RecordKind, ShardId, TagHash};
+use crate::ids::{LogPosition, QueueId, QueueOffset, RecordKind, ShardId};
 use crate::metadata::{GIVEN_UP, Metadata, given_up_entry};
 use crate::policy::RetentionPolicy;
-use crate::read::{self, Cold, ReadLimit, Records, Stored, Unread};
+use crate::read::{self, Cold, ReadLimit, Records, Selection, Stored, Unread};
 use crate::recovery::Recovery;
 use crate::shared::{Counters, Shared};
 
@@ -249,16 +249,16 @@ impl Store {
         self.shared.tip()
     }
 
-    /// The records from `from` on whose tag is `wanted`. They stop short of one that is damaged,
+    /// The records from `from` on that are selected. They stop short of one that is damaged,
     /// and a read that starts there fails.
     pub fn read(
         &self,
         queue: QueueId,
         from: QueueOffset,
         limit: ReadLimit,
-        wanted: impl Fn(TagHash) -> bool,
+        selection: &impl Selection,
     ) -> Result<Records, Unread> {
-        read::records(&self.shared, queue, from, limit, wanted)
+        read::records(&self.shared, queue, from, limit, selection)
     }
 
     pub fn stored(&self, queue: QueueId, offset: QueueOffset) -> Result<Option<Stored>, Unread> {

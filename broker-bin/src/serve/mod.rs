@@ -140,6 +140,7 @@ fn front_end_options(settings: &Settings, bound: SocketAddr) -> Options {
         auto_create_topics: settings.auto_create_topic_enable,
         auto_create_groups: settings.auto_create_subscription_group,
         default_queues: settings.default_topic_queue_nums,
+        property_filters: settings.enable_property_filter,
         max_message_size: settings.max_message_size as usize,
     }
 }

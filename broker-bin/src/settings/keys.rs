@@ -37,6 +37,9 @@ declare_settings! {
     /// The largest message body or batch, in bytes, after the client's compression.
     "maxMessageSize" => max_message_size: u32 = Number(1..=LARGEST_BODY), Fixed("4194304");
 
+    /// Whether consumers may subscribe with SQL92 filters.
+    "enablePropertyFilter" => enable_property_filter: bool = Switch, Fixed("true");
+
     /// When a send is acknowledged. With SYNC_FLUSH it then survives a power cut; with ASYNC_FLUSH
     /// it survives the broker being killed.
     "flushDiskType" => flush_disk_type: FlushDiskType = FlushMode, Fixed("SYNC_FLUSH");

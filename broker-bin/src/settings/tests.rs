@@ -217,7 +217,6 @@ fn asking_for_a_missing_feature_stops_the_start() {
         "enableDLegerCommitLog=true",
         "enableControllerMode=true",
         "amqpListenPort=5672",
-        "enablePropertyFilter=true",
         "storePathCommitLog=/elsewhere",
     ] {
         file(line).assert_stops(&[

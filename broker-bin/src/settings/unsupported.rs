@@ -81,11 +81,6 @@ pub const KEYS: &[Unsupported] = &[
         "RingMQ does not speak AMQP. Remove the key.",
     ),
     key(
-        "enablePropertyFilter",
-        Harmless::Only("false"),
-        "RingMQ has no SQL92 filters. Remove the key, and filter by tag.",
-    ),
-    key(
         "storePathCommitLog",
         Harmless::When("commitlog in the data folder", is_own_commit_log),
         "RingMQ keeps the commit log inside the data folder. Remove the key, and put \

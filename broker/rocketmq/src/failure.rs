@@ -41,6 +41,11 @@ impl Failure {
         Self::new(response::TOPIC_NOT_EXIST, remark)
     }
 
+    pub(crate) fn no_group(name: &str) -> Self {
+        let remark = format_args!("the group {} does not exist", Excerpt::new(name));
+        Self::new(response::SUBSCRIPTION_GROUP_NOT_EXIST, remark)
+    }
+
     /// Answers `request`, unless it wants no answer.
     pub(crate) fn write(&self, request: Head, out: &mut Vec<u8>) {
         if !request.is_one_way() {

@@ -7,6 +7,7 @@
 mod accept;
 mod control;
 mod failure;
+mod filter;
 mod front;
 mod mail;
 mod namesrv;
@@ -14,6 +15,8 @@ mod options;
 mod record;
 mod reply;
 mod requests;
+mod sql;
+mod subscriptions;
 mod topics;
 
 pub use control::Control;

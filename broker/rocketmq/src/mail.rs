@@ -5,10 +5,10 @@ use std::net::SocketAddr;
 use ringmq_engine::Histogram;
 use ringmq_io::Socket;
 use ringmq_net::Peer;
-use ringmq_remoting::body::Subscription;
 use tokio::sync::oneshot;
 
 use crate::failure::Failure;
+use crate::subscriptions::Membership;
 
 /// Names one connection for as long as the process lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -42,8 +42,8 @@ pub enum Mail {
 
 #[derive(Debug)]
 pub enum FromConnection {
-    /// A whole frame, which gets one [`ToConnection::Response`].
-    Request(Vec<u8>),
+    /// A whole frame from this address, which gets one [`ToConnection::Response`].
+    Request(Vec<u8>, SocketAddr),
     /// The connection reads no further until [`ToConnection::Provided`].
     Need(Need),
     Closed,
@@ -57,7 +57,7 @@ pub enum ToConnection {
     Notice(Vec<u8>),
     Provided(Result<(), Failure>),
     /// A group's subscriptions on this connection, in place of those it had.
-    Subscribed(String, Vec<Subscription>),
+    Subscribed(String, Option<Membership>),
 }
 
 /// What the clients of a core have done since the start.

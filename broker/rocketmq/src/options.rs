@@ -13,4 +13,5 @@ pub struct Options {
     /// The most queues that a topic created by a send gets.
     pub default_queues: u32,
     pub max_message_size: usize,
+    pub property_filters: bool,
 }

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use ringmq_engine::{Metadata, QueueId};
 
-pub use topic::{Group, MAX_QUEUES, Queue, Topic, TopicId, TopicSettings};
+pub use topic::{Group, GroupSettings, MAX_QUEUES, Queue, Topic, TopicId, TopicSettings};
 
 pub(crate) const TOPIC_KEY: u8 = b't';
 pub(crate) const GROUP_KEY: u8 = b'g';
@@ -77,6 +77,10 @@ impl Catalog {
 
     pub fn group(&self, name: &str) -> Option<Arc<Group>> {
         self.groups.pin().get(name).cloned()
+    }
+
+    pub fn groups(&self) -> Vec<Arc<Group>> {
+        self.groups.pin().values().cloned().collect()
     }
 
     /// Takes in the topics and groups that one shard's log knows.

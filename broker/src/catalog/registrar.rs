@@ -77,7 +77,15 @@ impl Registrar {
         let (name, settings, old) = match change {
             Change::EnsureGroup(name) => {
                 let is_new = self.catalog.group(&name).is_none();
-                return Ok(is_new.then(|| Entry::Group(Arc::new(Group { name }))));
+                return Ok(is_new.then(|| {
+                    Entry::Group(Arc::new(Group {
+                        name,
+                        settings: Default::default(),
+                    }))
+                }));
+            }
+            Change::SetGroup(name, settings) => {
+                return Ok(Some(Entry::Group(Arc::new(Group { name, settings }))));
             }
             Change::EnsureTopic(name, _) if self.catalog.topic(&name).is_some() => return Ok(None),
             Change::EnsureTopic(name, settings) | Change::SetTopic(name, settings) => {

@@ -71,4 +71,28 @@ impl Topic {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Group {
     pub name: Arc<str>,
+    #[serde(default)]
+    pub settings: GroupSettings,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GroupSettings {
+    pub may_consume: bool,
+    pub may_broadcast: bool,
+    /// Whether members are told to rebalance when one comes or goes.
+    pub notifies_members: bool,
+    pub max_retries: u32,
+    pub retry_queues: u32,
+}
+
+impl Default for GroupSettings {
+    fn default() -> Self {
+        Self {
+            may_consume: true,
+            may_broadcast: true,
+            notifies_members: true,
+            max_retries: 16,
+            retry_queues: 1,
+        }
+    }
 }

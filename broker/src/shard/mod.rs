@@ -4,6 +4,7 @@ mod appends;
 mod parked;
 mod pull_counts;
 mod reads;
+mod resets;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -96,7 +97,9 @@ impl Shard {
                     .start(store, caller, queue, kind, records, now)?;
             }
             Request::Pull(pull) => {
-                if let Some(offset) = pull.commit {
+                if let Some(offset) = pull.commit
+                    && !self.reads.resets.is_pending(pull.queue, &pull.group)
+                {
                     // Reading must go on when the log takes no writes, and clients commit again.
                     let _ = offsets::commit(store, pull.queue, &pull.group, offset, now);
                 }
@@ -124,13 +127,24 @@ impl Shard {
                 offset,
                 awaited,
             } => {
-                offsets::commit(store, queue, &group, offset, now)?;
-                match awaited.then(|| store.hurry(now)).flatten() {
-                    Some(ticket) => self
-                        .after_offsets
-                        .push_back((ticket, AfterOffsets::Acknowledge(caller))),
-                    None => return Ok(Some(Reply::Done)),
+                if !self.reads.resets.is_pending(queue, &group) {
+                    offsets::commit(store, queue, &group, offset, now)?;
                 }
+                return Ok(if awaited {
+                    self.acknowledge_offsets(caller, now)
+                } else {
+                    Some(Reply::Done)
+                });
+            }
+            Request::ResetOffset {
+                queue,
+                group,
+                offset,
+            } => {
+                offsets::commit(store, queue, &group, offset, now)?;
+                self.reads.resets.start(queue, group, offset);
+                self.reads.wake(queue);
+                return Ok(self.acknowledge_offsets(caller, now));
             }
             Request::Query(queue, query) => {
                 let ticket = matches!(query, Query::GroupOffset(_)).then(|| store.hurry(now));
@@ -164,6 +178,15 @@ impl Shard {
             }
         }
         Ok(None)
+    }
+
+    /// Gives the reply if all offsets have committed, and else has it sent when they do.
+    fn acknowledge_offsets(&mut self, caller: Caller, now: Instant) -> Option<Reply> {
+        let Some(ticket) = self.store.hurry(now) else {
+            return Some(Reply::Done);
+        };
+        (self.after_offsets).push_back((ticket, AfterOffsets::Acknowledge(caller)));
+        None
     }
 
     /// Does all that is due, and returns when it must be called again at the latest.

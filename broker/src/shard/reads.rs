@@ -9,6 +9,7 @@ use slab::Slab;
 
 use super::parked::{OpenPull, Parked};
 use super::pull_counts::PullCounts;
+use super::resets::Resets;
 use crate::offsets;
 use crate::request::{
     Caller, GroupOffset, Progress, PullStatus, Pulled, Query, Refusal, Replies, Reply,
@@ -38,6 +39,7 @@ pub(super) struct Reads {
     /// The work done in this turn, in bytes checked.
     spent: usize,
     pub pulled: PullCounts,
+    pub resets: Resets,
 }
 
 impl Reads {
@@ -114,13 +116,17 @@ impl Reads {
     ) -> Result<Option<Reply>, Unread> {
         let pull = &mut open.pull;
         let bounds = store.bounds(pull.queue);
-        let nearest = pull.from.clamp(bounds.start, bounds.end);
-        let wanted = |tag| pull.filter.wants(tag);
-        let read = || store.read(pull.queue, pull.from, pull.limit, wanted);
-        let (status, next, runs) = match (nearest == pull.from).then(read).transpose()? {
-            None => (PullStatus::OutOfBounds, nearest, Vec::new()),
+        let asked = self
+            .resets
+            .take(pull.queue, &pull.group)
+            .unwrap_or(pull.from);
+        let nearest = asked.clamp(bounds.start, bounds.end);
+        let read = || store.read(pull.queue, pull.from, pull.limit, &pull.filter);
+        let records = (nearest == pull.from).then(read).transpose()?;
+        self.spent += records.as_ref().map_or(0, |records| records.cost);
+        let (status, next, runs) = match records {
+            None => (PullStatus::Moved, nearest, Vec::new()),
             Some(records) if records.count > 0 => {
-                self.spent += records.bytes();
                 self.pulled.count(pull, &records, now);
                 (PullStatus::Found, records.next, records.runs)
             }

@@ -88,7 +88,7 @@ fn audit_messages(
                 clients.check_pull(queue.id, next, None, &pulled);
                 assert!(matches!(
                     pulled.status,
-                    PullStatus::Found | PullStatus::OutOfBounds
+                    PullStatus::Found | PullStatus::Moved
                 ));
                 next = pulled.next;
             }

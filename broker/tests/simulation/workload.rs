@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use ringmq_broker::{
-    CallId, Change, GroupOffset, Pull, PullStatus, Pulled, Query, Queue, Refusal, Reply, Request,
-    TagFilter, TopicSettings,
+    CallId, Change, Filter, GroupOffset, Pull, PullStatus, Pulled, Query, Queue, Refusal, Reply,
+    Request, TopicSettings,
 };
 use ringmq_engine::{QueueId, QueueOffset, ReadLimit, RecordKind, ShardId, TagHash, WriteError};
 use ringmq_io::sim::Sim;
@@ -63,7 +63,13 @@ pub fn pull(
             records,
             bytes: 16 << 10,
         },
-        filter: TagFilter::from_iter(tag),
+        // The same selection, either from the index or from the bytes.
+        filter: match tag {
+            Some(tag) if records.is_multiple_of(2) => {
+                Filter::by_content(100, move |record| message::parse(record)[0].1.tag() == tag)
+            }
+            tag => Filter::by_tags(tag),
+        },
         patience,
         commit: None,
     }))
@@ -298,7 +304,7 @@ impl<'a> Workload<'a> {
         pulled: &Pulled,
     ) {
         self.check_deletions(queue, pulled.bounds.start);
-        if pulled.status == PullStatus::OutOfBounds {
+        if pulled.status == PullStatus::Moved {
             return assert!(from < pulled.bounds.start, "queue {queue} has lost its end");
         }
         // The test may have emptied the cache while the answer was on its way.

@@ -173,7 +173,7 @@ impl Bench {
             bytes: 1 << 20,
         };
         let records = loop {
-            match self.store.read(queue, QueueOffset(from), limit, |_| true) {
+            match self.store.read(queue, QueueOffset(from), limit, &()) {
                 Ok(records) => break records,
                 Err(Unread::Error(error)) => return Err(error),
                 Err(Unread::Cold(cold)) => self.store.warm(&self.io, cold, 0),

@@ -87,8 +87,14 @@ async fn topics_of(state: &State, group: &str) -> Result<BTreeSet<Arc<str>>, Fai
         .map(|(queue, ..)| TopicId::of(queue).0);
     let topics = ids.filter_map(|id| state.catalog.topic_by_id(id));
     let mut names: BTreeSet<_> = topics.map(|topic| topic.name.clone()).collect();
-    for (_, member) in state.members().of(group) {
-        names.extend(member.topics.iter().map(|name| name.as_str().into()));
+    for (_, member) in state.consumers().of(group) {
+        names.extend(
+            member
+                .role
+                .subscriptions
+                .iter()
+                .map(|s| s.topic.as_str().into()),
+        );
     }
     Ok(names)
 }

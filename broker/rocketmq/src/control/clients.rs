@@ -1,51 +1,68 @@
 //! Heartbeats and what follows from them: requests 34, 35, 38 and 46, and rebalance notices.
 
 use std::collections::BTreeSet;
+use std::net::SocketAddr;
 use std::time::Instant;
 
-use ringmq_remoting::body::{
-    Body, ClientConfig, ConsumerData, ConsumerList, Heartbeat, MessageModel,
-};
+use ringmq_remoting::body::{Body, ClientConfig, ConsumerData, ConsumerList, Heartbeat};
 use ringmq_remoting::code::response;
-use ringmq_remoting::{Command, Encoding, Excerpt};
+use ringmq_remoting::name::validate_group;
+use ringmq_remoting::{Command, Excerpt};
 
 use super::create;
-use super::members::Member;
+use super::members::{Member, check_client_id};
 use super::state::State;
 use crate::failure::Failure;
+use crate::filter;
 use crate::mail::{ConnectionId, ToConnection};
 use crate::reply::write_rebalance_notice;
-use crate::requests::filter_for;
+use crate::subscriptions::Membership;
 
-const MAX_CLIENT_ID_LEN: usize = 1024;
 const MAX_GROUPS: usize = 10_000;
 
 pub(super) async fn heartbeat(
     state: &State,
     from: ConnectionId,
+    address: SocketAddr,
     command: &Command<'_>,
 ) -> Result<(), Failure> {
     let heartbeat = Heartbeat::decode(command.body)?;
     if heartbeat.without_subscriptions {
         return Err(Failure::invalid("a heartbeat must carry its subscriptions"));
     }
-    if heartbeat.client_id.len() > MAX_CLIENT_ID_LEN || heartbeat.consumers.len() > MAX_GROUPS {
+    check_client_id(&heartbeat.client_id)?;
+    if heartbeat.consumers.len() + heartbeat.producers.len() > MAX_GROUPS {
         return Err(Failure::invalid(format_args!(
-            "a heartbeat may have a clientID of at most {MAX_CLIENT_ID_LEN} bytes, and at most \
-             {MAX_GROUPS} groups"
+            "a heartbeat may name at most {MAX_GROUPS} groups"
         )));
     }
+    let (client_id, head, seen) = (&heartbeat.client_id, command.head, Instant::now());
     // One group that is refused must not keep the client's others out.
     let mut result = Ok(());
-    for consumer in heartbeat.consumers {
-        let joined = join(
-            state,
-            from,
-            &heartbeat.client_id,
-            command.head.encoding,
-            consumer,
+    for producer in &heartbeat.producers {
+        let member = Member {
+            client_id: client_id.clone(),
+            address,
+            head,
+            role: (),
+            seen,
+        };
+        let group = validate_group(&producer.group_name).map(|()| &producer.group_name);
+        result = result.and(
+            group
+                .map(|group| drop(state.producers().beat(group, from, member)))
+                .map_err(Failure::from),
         );
-        result = result.and(joined.await);
+    }
+    for role in heartbeat.consumers {
+        let member = Member {
+            client_id: client_id.clone(),
+            address,
+            head,
+            role,
+            seen,
+        };
+        result = result.and(join(state, from, member).await);
         tokio::task::coop::consume_budget().await;
     }
     result
@@ -54,30 +71,24 @@ pub(super) async fn heartbeat(
 async fn join(
     state: &State,
     from: ConnectionId,
-    client_id: &str,
-    encoding: Encoding,
-    consumer: ConsumerData,
+    member: Member<ConsumerData>,
 ) -> Result<(), Failure> {
-    let group = consumer.group_name;
+    let group = member.role.group_name.clone();
     create::group(state, &group).await?;
     // Without it the member can still consume, and its next heartbeat tries again.
     let retry_topic = create::retry_topic(state, &group).await;
-    let member = Member {
-        client_id: client_id.into(),
-        encoding,
-        topics: consumer
-            .subscriptions
-            .iter()
-            .map(|s| s.topic.clone())
-            .collect(),
-        is_broadcast: consumer.message_model == MessageModel::Broadcasting,
-        seen: Instant::now(),
-    };
+    let membership = Membership::new(&member.role, &state.options);
     state.tell(
         from,
-        ToConnection::Subscribed(group.clone(), consumer.subscriptions),
+        ToConnection::Subscribed(group.clone(), Some(membership)),
     );
-    if state.members().beat(&group, from, member) {
+    let share = |member: &Member<ConsumerData>| {
+        let topics = member.role.subscriptions.iter().map(|s| s.topic.clone());
+        (member.client_id.clone(), topics.collect::<BTreeSet<_>>())
+    };
+    let new_share = share(&member);
+    let old = state.consumers().beat(&group, from, member);
+    if old.is_none_or(|old| share(&old) != new_share) {
         rebalance(state, &group);
     }
     retry_topic
@@ -88,10 +99,13 @@ pub(super) fn unregister(
     from: ConnectionId,
     command: &Command,
 ) -> Result<(), Failure> {
+    if let Some(group) = command.fields.optional("producerGroup")? {
+        state.producers().leave(group, from);
+    }
     if let Some(group) = command.fields.optional::<&str>("consumerGroup")?
-        && state.members().leave(group, from)
+        && state.consumers().leave(group, from)
     {
-        state.tell(from, ToConnection::Subscribed(group.into(), Vec::new()));
+        state.tell(from, ToConnection::Subscribed(group.into(), None));
         rebalance(state, group);
     }
     Ok(())
@@ -100,7 +114,7 @@ pub(super) fn unregister(
 /// Each id stands once: one that stood twice would leave a share of the queues to nobody.
 pub(super) fn list(state: &State, command: &Command) -> Result<Vec<u8>, Failure> {
     let group = command.fields.required("consumerGroup")?;
-    let ids: BTreeSet<_> = (state.members().of(group))
+    let ids: BTreeSet<_> = (state.consumers().of(group))
         .map(|(_, member)| member.client_id.clone())
         .collect();
     if ids.is_empty() {
@@ -114,15 +128,23 @@ pub(super) fn list(state: &State, command: &Command) -> Result<Vec<u8>, Failure>
 }
 
 /// A failure here stops the consumer's start, which is where its user will see it.
-pub(super) fn check_filter(command: &Command) -> Result<(), Failure> {
+pub(super) fn check_filter(state: &State, command: &Command) -> Result<(), Failure> {
     let subscription = ClientConfig::decode(command.body)?.subscription_data;
-    filter_for(&subscription.expression_type, &subscription.expression).map(drop)
+    filter::compile(
+        &subscription.expression_type,
+        &subscription.expression,
+        &state.options,
+    )
+    .map(drop)
 }
 
 pub(super) fn rebalance(state: &State, group: &str) {
-    for (connection, member) in state.members().of(group) {
+    if (state.catalog.group(group)).is_some_and(|group| !group.settings.notifies_members) {
+        return;
+    }
+    for (connection, member) in state.consumers().of(group) {
         let mut notice = Vec::new();
-        write_rebalance_notice(member.encoding, group, &mut notice);
+        write_rebalance_notice(member.head.encoding, group, &mut notice);
         state.tell(connection, ToConnection::Notice(notice));
     }
 }

@@ -1,8 +1,10 @@
 //! Creates topics and groups: when asked to (request 17), and when first used.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use ringmq_broker::{Change, TopicSettings};
+use ahash::AHashSet;
+use ringmq_broker::{Change, Queue, Request, Topic, TopicId, TopicSettings};
+use ringmq_engine::QueueOffset;
 use ringmq_remoting::code::response;
 use ringmq_remoting::flags::perm;
 use ringmq_remoting::name::{RETRY_PREFIX, validate_group};
@@ -104,10 +106,12 @@ pub(super) async fn retry_topic(state: &State, group: &str) -> Result<(), Failur
         return Ok(());
     }
     topics::check_new_name(&name)?;
+    let queues = (state.catalog.group(group)).map_or(1, |group| group.settings.retry_queues.max(1));
+    let settings = topics::plain_settings(&name, queues, perm::READ_WRITE);
     change_topic(
         state,
         &name,
-        Change::EnsureTopic(name.as_str().into(), topics::retry_settings()),
+        Change::EnsureTopic(name.as_str().into(), settings),
     )
     .await
 }
@@ -135,7 +139,46 @@ pub(super) async fn topic(state: &State, command: &Command<'_>) -> Result<(), Fa
         )?,
         ..topics::plain_settings(name, 0, permission)
     };
-    change_topic(state, name, Change::SetTopic(name.into(), settings)).await
+    let had = state.catalog.with_topic(name, |topic| topic.shards.len());
+    change_topic(state, name, Change::SetTopic(name.into(), settings)).await?;
+    match (had, state.catalog.topic(name)) {
+        (Some(had), Some(topic)) if had < topic.shards.len() => {
+            start_groups(state, &topic, had).await
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Gives the groups that consume a topic offset 0 in its queues from `first_new` on. They learn of
+/// those only later, and would otherwise start at the end.
+async fn start_groups(state: &State, topic: &Topic, first_new: usize) -> Result<(), Failure> {
+    let mut offsets = state.link.offsets().await?;
+    offsets.retain(|(queue, ..)| TopicId::of(*queue).0 == topic.id);
+    let groups: BTreeSet<_> = offsets.iter().map(|(_, group, _)| group.as_str()).collect();
+    let started: AHashSet<_> = offsets
+        .iter()
+        .map(|(queue, group, _)| (*queue, group.as_str()))
+        .collect();
+    for group in groups {
+        let new =
+            (topic.queues().skip(first_new)).filter(|queue| !started.contains(&(queue.id, group)));
+        let start = |Queue { shard, id }| {
+            let (group, offset) = (group.into(), QueueOffset(0));
+            (state.link).ask(
+                shard,
+                Request::CommitOffset {
+                    queue: id,
+                    group,
+                    offset,
+                    awaited: true,
+                },
+            )
+        };
+        for committed in new.map(start).collect::<Vec<_>>() {
+            committed.await?;
+        }
+    }
+    Ok(())
 }
 
 /// Applies changes such as `+message.type=FIFO,-queue.type`.

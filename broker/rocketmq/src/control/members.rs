@@ -1,45 +1,71 @@
-//! Who is in each consumer group. Membership is per connection, and lives only in memory.
+//! Who is in each group. Membership is per connection, and lives only in memory.
 
-use std::collections::BTreeSet;
+use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use ahash::{AHashMap, AHashSet};
-use ringmq_remoting::Encoding;
+use ringmq_remoting::Head;
+use ringmq_remoting::body::ClientConnection;
 
+use crate::failure::Failure;
 use crate::mail::ConnectionId;
 
 /// Clients send a heartbeat every 30 s.
 const SILENCE_LIMIT: Duration = Duration::from_mins(2);
+const MAX_CLIENT_ID_LEN: usize = 1024;
 
+/// A client as its last heartbeat showed it. `R` is what that said of its role in the group.
 #[derive(Debug)]
-pub(super) struct Member {
+pub(super) struct Member<R> {
     pub client_id: String,
-    pub encoding: Encoding,
-    pub topics: BTreeSet<String>,
-    /// Such a member keeps its offsets to itself.
-    pub is_broadcast: bool,
+    pub address: SocketAddr,
+    pub head: Head,
+    pub role: R,
     pub seen: Instant,
 }
 
+impl<R> Member<R> {
+    pub fn connection(&self) -> ClientConnection {
+        ClientConnection {
+            client_addr: self.address.to_string(),
+            client_id: self.client_id.clone(),
+            language: self.head.language.name().into(),
+            version: self.head.version,
+        }
+    }
+}
+
+pub(super) fn check_client_id(client_id: &str) -> Result<(), Failure> {
+    if client_id.len() > MAX_CLIENT_ID_LEN {
+        return Err(Failure::invalid(format_args!(
+            "a client id may have at most {MAX_CLIENT_ID_LEN} bytes"
+        )));
+    }
+    Ok(())
+}
+
 #[derive(Default)]
-pub(super) struct Members {
-    groups: AHashMap<String, AHashMap<ConnectionId, Member>>,
+pub(super) struct Members<R> {
+    groups: AHashMap<String, AHashMap<ConnectionId, Member<R>>>,
     by_connection: AHashMap<ConnectionId, AHashSet<String>>,
 }
 
-impl Members {
-    /// Returns whether the group has to share out its queues again.
-    pub fn beat(&mut self, group: &str, connection: ConnectionId, member: Member) -> bool {
+impl<R> Members<R> {
+    /// Returns what was known of the member before.
+    pub fn beat(
+        &mut self,
+        group: &str,
+        connection: ConnectionId,
+        member: Member<R>,
+    ) -> Option<Member<R>> {
         self.by_connection
             .entry(connection)
             .or_default()
             .insert(group.into());
-        let members = self.groups.entry(group.into()).or_default();
-        let is_same =
-            |old: &Member| old.client_id == member.client_id && old.topics == member.topics;
-        let has_changed = !members.get(&connection).is_some_and(is_same);
-        members.insert(connection, member);
-        has_changed
+        self.groups
+            .entry(group.into())
+            .or_default()
+            .insert(connection, member)
     }
 
     /// Returns whether the connection was in the group.
@@ -79,41 +105,41 @@ impl Members {
         silent.into_iter().map(|(group, _)| group).collect()
     }
 
-    pub fn of(&self, group: &str) -> impl Iterator<Item = (ConnectionId, &Member)> {
+    pub fn of(&self, group: &str) -> impl Iterator<Item = (ConnectionId, &Member<R>)> {
         let members = self.groups.get(group).into_iter().flatten();
         members.map(|(&connection, member)| (connection, member))
     }
 
-    /// Each clustering group with each topic that a member subscribes to, some more than once.
-    pub fn subscriptions(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.groups.iter().flat_map(|(group, members)| {
-            let topics = members
-                .values()
-                .filter(|member| !member.is_broadcast)
-                .flat_map(|member| &member.topics);
-            topics.map(move |topic| (&**group, &**topic))
-        })
+    /// Every member, with its group.
+    pub fn all(&self) -> impl Iterator<Item = (&str, &Member<R>)> {
+        (self.groups.iter())
+            .flat_map(|(group, members)| members.values().map(move |member| (&**group, member)))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use ringmq_net::Peer;
+    use ringmq_remoting::Encoding;
 
     use super::*;
 
-    fn member(topic: &str, seen: Instant) -> Member {
+    fn member(seen: Instant) -> Member<()> {
+        let (address, head) = (
+            ([127, 0, 0, 1], 1).into(),
+            Head::request(Encoding::Json, 34, 0),
+        );
         Member {
             client_id: "c".into(),
-            encoding: Encoding::Json,
-            topics: [topic.into()].into(),
-            is_broadcast: false,
+            address,
+            head,
+            role: (),
             seen,
         }
     }
 
     #[test]
-    fn only_changes_call_for_a_rebalance_and_silence_is_one() {
+    fn members_leave_by_silence_or_disconnecting() {
         let [a, b] = [1, 2].map(|serial| ConnectionId {
             core: Peer(0),
             slot: 0,
@@ -121,15 +147,14 @@ mod tests {
         });
         let (mut members, start) = (Members::default(), Instant::now());
         let later = start + Duration::from_secs(30);
-        assert!(members.beat("g", a, member("t", start)));
-        assert!(members.beat("g", b, member("t", start)));
-        assert!(!members.beat("g", b, member("t", later)));
-        assert!(members.beat("g", b, member("u", later)));
+        assert!(members.beat("g", a, member(start)).is_none());
+        assert!(members.beat("g", b, member(start)).is_none());
+        assert!(members.beat("g", b, member(later)).is_some());
         assert!(members.expire(later).is_empty());
         assert!(members.expire(start + SILENCE_LIMIT).contains("g"));
         assert_eq!(members.of("g").map(|(id, _)| id).collect::<Vec<_>>(), [b]);
         assert!(members.disconnect(a).is_empty());
         assert!(members.disconnect(b).contains("g"));
-        assert_eq!(members.subscriptions().count(), 0);
+        assert_eq!(members.all().count(), 0);
     }
 }

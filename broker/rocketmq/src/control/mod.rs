@@ -3,10 +3,14 @@
 mod admin;
 mod clients;
 mod create;
+mod groups;
+mod locks;
 mod members;
+mod reset;
 mod state;
 
 use std::collections::BTreeSet;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
@@ -15,6 +19,7 @@ use ahash::AHashSet;
 use ringmq_broker::{Catalog, Link};
 use ringmq_io::Socket;
 use ringmq_net::Peer;
+use ringmq_remoting::body::MessageModel;
 use ringmq_remoting::code::request;
 use ringmq_remoting::{Command, Scratch};
 use tokio::net::TcpListener;
@@ -43,14 +48,7 @@ impl Control {
         link: Link<Mail>,
         name_server: Arc<NameServer>,
     ) -> Self {
-        let members = Default::default();
-        let state = Arc::new(State {
-            options,
-            catalog,
-            link,
-            name_server,
-            members,
-        });
+        let state = Arc::new(State::new(options, catalog, link, name_server));
         Self {
             state,
             accepted: Arc::default(),
@@ -75,7 +73,7 @@ impl Control {
         let mut expiry = tokio::time::interval(EXPIRY_INTERVAL);
         loop {
             let changed_groups = tokio::select! {
-                _ = expiry.tick() => self.state.members().expire(Instant::now()),
+                _ = expiry.tick() => self.expire(Instant::now()),
                 mail = mail.recv() => match mail {
                     Some(Mail::FromConnection(from, news)) => self.take(from, news),
                     Some(other) => unreachable!("only cores get {other:?}"),
@@ -88,12 +86,24 @@ impl Control {
         }
     }
 
-    /// Returns the groups that have lost a member.
+    /// Returns the consumer groups that have lost a member.
+    fn expire(&self, now: Instant) -> AHashSet<String> {
+        self.state.locks().expire(now);
+        self.state.producers().expire(now);
+        self.state.consumers().expire(now)
+    }
+
+    /// Returns the consumer groups that have lost a member.
     fn take(&self, from: ConnectionId, news: FromConnection) -> AHashSet<String> {
         let state = self.state.clone();
         match news {
-            FromConnection::Closed => return state.members().disconnect(from),
-            FromConnection::Request(frame) => tokio::spawn(serve_request(state, from, frame)),
+            FromConnection::Closed => {
+                state.producers().disconnect(from);
+                return state.consumers().disconnect(from);
+            }
+            FromConnection::Request(frame, address) => {
+                tokio::spawn(serve_request(state, from, address, frame))
+            }
             FromConnection::Need(need) => tokio::spawn(async move {
                 let provided = create::provide(&state, need).await;
                 state.tell(from, ToConnection::Provided(provided));
@@ -115,20 +125,23 @@ impl Control {
 
     /// Each clustering group that is online, with each topic that it subscribes to.
     pub fn subscriptions(&self) -> BTreeSet<(String, String)> {
-        let members = self.state.members();
-        members
-            .subscriptions()
-            .map(|(group, topic)| (group.into(), topic.into()))
-            .collect()
+        let consumers = self.state.consumers();
+        let clustering = consumers
+            .all()
+            .filter(|(_, member)| member.role.message_model == MessageModel::Clustering);
+        let topics = clustering.flat_map(|(group, member)| {
+            (member.role.subscriptions.iter()).map(move |s| (group.into(), s.topic.clone()))
+        });
+        topics.collect()
     }
 }
 
-async fn serve_request(state: Arc<State>, from: ConnectionId, frame: Vec<u8>) {
+async fn serve_request(state: Arc<State>, from: ConnectionId, address: SocketAddr, frame: Vec<u8>) {
     let (mut scratch, mut response) = (Scratch::default(), Vec::new());
     let command = Command::decode(&frame, &mut scratch).expect("its core decoded it");
     write_response(
         command.head,
-        answer(&state, from, &command).await,
+        answer(&state, from, address, &command).await,
         &mut response,
     );
     state.tell(from, ToConnection::Response(response));
@@ -138,18 +151,31 @@ async fn serve_request(state: Arc<State>, from: ConnectionId, frame: Vec<u8>) {
 async fn answer(
     state: &State,
     from: ConnectionId,
+    address: SocketAddr,
     command: &Command<'_>,
 ) -> Result<Vec<u8>, Failure> {
     let no_body = |()| Vec::new();
     match command.head.code {
-        request::HEART_BEAT => clients::heartbeat(state, from, command).await.map(no_body),
+        request::HEART_BEAT => clients::heartbeat(state, from, address, command)
+            .await
+            .map(no_body),
         request::UNREGISTER_CLIENT => clients::unregister(state, from, command).map(no_body),
         request::GET_CONSUMER_LIST_BY_GROUP => clients::list(state, command),
-        request::CHECK_CLIENT_CONFIG => clients::check_filter(command).map(no_body),
+        request::CHECK_CLIENT_CONFIG => clients::check_filter(state, command).map(no_body),
         request::UPDATE_AND_CREATE_TOPIC => create::topic(state, command).await.map(no_body),
         request::GET_TOPIC_CONFIG => admin::topic_config(state, command),
         request::GET_TOPIC_STATS_INFO => admin::topic_stats(state, command).await,
         request::GET_CONSUME_STATS => admin::consume_stats(state, command).await,
+        request::UPDATE_AND_CREATE_SUBSCRIPTIONGROUP => {
+            groups::configure(state, command).await.map(no_body)
+        }
+        request::GET_SUBSCRIPTIONGROUP_CONFIG => groups::config(state, command),
+        request::GET_ALL_SUBSCRIPTIONGROUP_CONFIG => Ok(groups::all_configs(state)),
+        request::GET_CONSUMER_CONNECTION_LIST => groups::consumer_connections(state, command),
+        request::GET_PRODUCER_CONNECTION_LIST => groups::producer_connections(state, command),
+        request::LOCK_BATCH_MQ => groups::lock(state, command),
+        request::UNLOCK_BATCH_MQ => groups::unlock(state, command).map(no_body),
+        request::INVOKE_BROKER_TO_RESET_OFFSET => reset::reset(state, command).await,
         code => Err(Failure::unsupported(code)),
     }
 }

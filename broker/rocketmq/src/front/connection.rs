@@ -12,7 +12,8 @@ use slab::Slab;
 
 use crate::failure::Failure;
 use crate::mail::{ConnectionId, FromConnection, Mail};
-use crate::requests::{Subscriptions, Then};
+use crate::requests::Then;
+use crate::subscriptions::Subscriptions;
 
 /// A client is not read while it has this much to take, so one that stops reading is paused.
 const MAX_UNSENT_BYTES: usize = 4 << 20;

@@ -119,7 +119,7 @@ impl Dispatcher {
             }
             None => self
                 .planner
-                .plan(&command, connection.client, &connection.subscriptions),
+                .plan(&command, connection.client, &mut connection.subscriptions),
         };
         let started = connection.overloaded_since.unwrap_or(now);
         if !is_overloaded {
@@ -133,7 +133,10 @@ impl Dispatcher {
             }
             Ok(Plan::Forward) => {
                 connection.forwarded += 1;
-                connection.tell_control(cx, FromConnection::Request(frame.to_vec()));
+                connection.tell_control(
+                    cx,
+                    FromConnection::Request(frame.to_vec(), connection.client),
+                );
             }
             Err(failure) => self.fail(connection, head, &failure),
         }

@@ -70,7 +70,9 @@ impl Front {
             ToConnection::Provided(result) => {
                 (connection.hold, connection.refusal) = (None, result.err())
             }
-            ToConnection::Subscribed(group, topics) => connection.subscriptions.set(group, topics),
+            ToConnection::Subscribed(group, membership) => {
+                connection.subscriptions.set(group, membership)
+            }
         }
     }
 

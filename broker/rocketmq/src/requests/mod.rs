@@ -16,8 +16,8 @@ use ringmq_remoting::{Command, Head};
 
 use crate::failure::Failure;
 use crate::options::Options;
+use crate::subscriptions::Subscriptions;
 pub(crate) use plan::{Ask, Plan, Then};
-pub(crate) use pull::{Subscriptions, filter_for};
 use send::Encoder;
 
 pub(crate) struct Planner {
@@ -47,7 +47,7 @@ impl Planner {
         &mut self,
         command: &Command,
         client: SocketAddr,
-        subscriptions: &Subscriptions,
+        subscriptions: &mut Subscriptions,
     ) -> Result<Plan, Failure> {
         let catalog = &*self.catalog;
         match command.head.code {
@@ -55,10 +55,12 @@ impl Planner {
                 send::plan(command, client, catalog, &self.options, &mut self.encoder)
             }
             request::PULL_MESSAGE | request::LITE_PULL_MESSAGE => {
-                pull::plan(command, catalog, subscriptions)
+                pull::plan(command, catalog, &self.options, subscriptions)
             }
             request::UPDATE_CONSUMER_OFFSET => offsets::plan_commit(command, catalog),
-            request::QUERY_CONSUMER_OFFSET => offsets::plan_group_offset(command, catalog),
+            request::QUERY_CONSUMER_OFFSET => {
+                offsets::plan_group_offset(command, catalog, subscriptions)
+            }
             request::GET_MIN_OFFSET | request::GET_MAX_OFFSET => {
                 offsets::plan_bound(command, catalog)
             }

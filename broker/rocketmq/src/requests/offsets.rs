@@ -2,13 +2,15 @@
 
 use ringmq_broker::{Catalog, GroupOffset, Query, Queue, Reply, Request};
 use ringmq_io::UnixMillis;
+use ringmq_remoting::body::ConsumeFromWhere;
 use ringmq_remoting::code::{request, response};
-use ringmq_remoting::name::validate_group;
+use ringmq_remoting::name::{RETRY_PREFIX, validate_group};
 use ringmq_remoting::{Command, Excerpt, Head};
 
 use super::plan::{Ask, OffsetQuestion, Plan, Then, in_topic, offset_in, queue_in};
 use crate::failure::Failure;
 use crate::mail::Need;
+use crate::subscriptions::Subscriptions;
 
 fn queue_of(command: &Command, catalog: &Catalog) -> Result<Queue, Failure> {
     let (topic, index) = (
@@ -55,13 +57,25 @@ pub(super) fn plan_commit(command: &Command, catalog: &Catalog) -> Result<Plan, 
     ))
 }
 
-pub(super) fn plan_group_offset(command: &Command, catalog: &Catalog) -> Result<Plan, Failure> {
+pub(super) fn plan_group_offset(
+    command: &Command,
+    catalog: &Catalog,
+    subscriptions: &Subscriptions,
+) -> Result<Plan, Failure> {
     let group: &str = command.fields.required("consumerGroup")?;
     validate_group(group)?;
+    // A consumer looks for its start time only when it is told that there is no offset.
+    let is_retry = command
+        .fields
+        .required::<&str>("topic")?
+        .starts_with(RETRY_PREFIX);
+    let starts_by_time =
+        (subscriptions.of(group)).is_some_and(|m| m.starts_from == ConsumeFromWhere::Timestamp);
     let zero_if_young = command
         .fields
         .optional("setZeroIfNotFound")?
-        .unwrap_or(true);
+        .unwrap_or(true)
+        && (is_retry || !starts_by_time);
     let question = OffsetQuestion::OfGroup { zero_if_young };
     query(
         queue_of(command, catalog)?,

@@ -2,92 +2,32 @@
 
 use std::time::Duration;
 
-use ahash::AHashMap;
-use ringmq_broker::{Catalog, Pull, PullStatus, Pulled, Queue, Request, TagFilter, Topic};
+use ringmq_broker::{Catalog, Group, Pull, PullStatus, Pulled, Queue, Request, Topic};
 use ringmq_engine::ReadLimit;
 use ringmq_io::FileRange;
-use ringmq_remoting::body::{MASTER_ID, Subscription};
+use ringmq_remoting::body::{MASTER_ID, MessageModel};
 use ringmq_remoting::code::response;
 use ringmq_remoting::flags::perm;
-use ringmq_remoting::message::tags_of_expression;
-use ringmq_remoting::{Command, Excerpt, Head, Language, PullHeader};
+use ringmq_remoting::name::validate_group;
+use ringmq_remoting::{Command, Head, PullHeader};
 
 use super::plan::{Ask, Plan, Then, in_topic, no_such_queue, offset_in, queue_in};
 use crate::failure::Failure;
 use crate::mail::Need;
-use crate::record;
+use crate::options::Options;
+use crate::subscriptions::Subscriptions;
 
 const MAX_MESSAGES: usize = 1024;
 const MAX_BYTES: usize = 1 << 20;
 /// What a response holds for each run of records until it is sent.
 const BYTES_PER_RUN: usize = 48;
-const MAX_EXPRESSION_LEN: usize = 64 << 10;
 const MAX_PATIENCE: Duration = Duration::from_mins(5);
-
-/// What one connection's heartbeats subscribe to, by group and topic.
-#[derive(Default)]
-pub(crate) struct Subscriptions(AHashMap<String, AHashMap<String, Subscribed>>);
-
-struct Subscribed {
-    version: i64,
-    filter: Result<TagFilter, Failure>,
-}
-
-impl Subscriptions {
-    pub fn set(&mut self, group: String, subscriptions: Vec<Subscription>) {
-        let topics = subscriptions.into_iter().map(|subscription| {
-            let filter = filter_for(&subscription.expression_type, &subscription.expression);
-            let version = subscription.sub_version;
-            (subscription.topic, Subscribed { version, filter })
-        });
-        if topics.len() == 0 {
-            self.0.remove(&group);
-        } else {
-            self.0.insert(group, topics.collect());
-        }
-    }
-
-    fn filter(&self, header: &PullHeader, language: Language) -> Result<TagFilter, Failure> {
-        let kind = header.expression_type.unwrap_or_default();
-        if header.carries_subscription() {
-            return filter_for(kind, header.subscription.unwrap_or_default());
-        }
-        let topics = self.0.get(header.consumer_group);
-        let code = match topics.and_then(|topics| topics.get(header.topic)) {
-            Some(known) if known.version >= header.sub_version => return known.filter.clone(),
-            // Java checks tags again itself, so it need not wait for its next heartbeat.
-            _ if language == Language::JAVA => return filter_for(kind, "*"),
-            Some(_) => response::SUBSCRIPTION_NOT_LATEST,
-            None => response::SUBSCRIPTION_NOT_EXIST,
-        };
-        Err(Failure::new(
-            code,
-            "no heartbeat on this connection has brought this subscription yet",
-        ))
-    }
-}
-
-pub(crate) fn filter_for(kind: &str, expression: &str) -> Result<TagFilter, Failure> {
-    if !matches!(kind, "" | "TAG") {
-        let remark = format_args!(
-            "RingMQ does not support {} filters, only tags",
-            Excerpt::new(kind)
-        );
-        return Err(Failure::new(response::SYSTEM_ERROR, remark));
-    }
-    if expression.len() > MAX_EXPRESSION_LEN {
-        let remark = format_args!("a subscription may have at most {MAX_EXPRESSION_LEN} bytes");
-        return Err(Failure::new(response::SUBSCRIPTION_PARSE_FAILED, remark));
-    }
-    Ok((tags_of_expression(expression).into_iter().flatten())
-        .map(record::tag_hash)
-        .collect())
-}
 
 pub(super) fn plan(
     command: &Command,
     catalog: &Catalog,
-    subscriptions: &Subscriptions,
+    options: &Options,
+    subscriptions: &mut Subscriptions,
 ) -> Result<Plan, Failure> {
     let header = PullHeader::decode(command)?;
     let queue = in_topic(catalog, header.topic, |topic| {
@@ -97,9 +37,20 @@ pub(super) fn plan(
     let Ok(records @ 1..) = usize::try_from(header.max_messages) else {
         return Err(Failure::invalid("maxMsgNums must be at least 1"));
     };
-    let filter = subscriptions.filter(&header, command.head.language)?;
-    let Some(group) = catalog.group(header.consumer_group) else {
-        return Ok(Plan::Provide(Need::Group(header.consumer_group.into())));
+    let filter = subscriptions.filter(&header, command.head.language, options)?;
+    let group = match catalog.group(header.consumer_group) {
+        Some(group) => {
+            let is_broadcast = (subscriptions.of(&group.name))
+                .is_some_and(|m| m.model == MessageModel::Broadcasting);
+            check_permission(&group, is_broadcast)?;
+            group.name.clone()
+        }
+        // Creating it would need the disk, and reading must go on when that is full or has failed.
+        None if options.auto_create_groups && !header.commits_offset() => {
+            validate_group(header.consumer_group)?;
+            header.consumer_group.into()
+        }
+        None => return Ok(Plan::Provide(Need::Group(header.consumer_group.into()))),
     };
     let bytes = header
         .max_bytes
@@ -109,7 +60,7 @@ pub(super) fn plan(
         .filter(|_| header.may_suspend());
     let pull = Pull {
         queue: queue.id,
-        group: group.name.clone(),
+        group,
         from,
         limit: ReadLimit {
             records: records.min(MAX_MESSAGES),
@@ -126,10 +77,20 @@ pub(super) fn plan(
     };
     Ok(Plan::Ask(Ask {
         queue,
-        bytes: pull.filter.bytes() + pull.limit.records * BYTES_PER_RUN,
+        bytes: pull.filter.weight() + pull.limit.records * BYTES_PER_RUN,
         request: Request::Pull(Box::new(pull)),
         then: Then::Deliver,
     }))
+}
+
+fn check_permission(group: &Group, is_broadcast: bool) -> Result<(), Failure> {
+    let setting = match &group.settings {
+        settings if !settings.may_consume => "consumeEnable",
+        settings if !settings.may_broadcast && is_broadcast => "consumeBroadcastEnable",
+        _ => return Ok(()),
+    };
+    let remark = format_args!("the group {} has {setting} turned off", group.name);
+    Err(Failure::new(response::NO_PERMISSION, remark))
 }
 
 fn readable_queue(topic: &Topic, index: i32) -> Result<Queue, Failure> {
@@ -149,7 +110,7 @@ pub(super) fn respond(request: Head, pulled: Pulled, out: &mut Vec<u8>) -> Vec<F
         PullStatus::Found => response::SUCCESS,
         PullStatus::NothingNew => response::PULL_NOT_FOUND,
         PullStatus::NoMatch => response::PULL_RETRY_IMMEDIATELY,
-        PullStatus::OutOfBounds => response::PULL_OFFSET_MOVED,
+        PullStatus::Moved => response::PULL_OFFSET_MOVED,
     };
     (request.response(code).write(out))
         .field("nextBeginOffset", pulled.next.0)

@@ -1,6 +1,7 @@
 //! The JSON bodies of requests and responses.
 
 mod fastjson;
+mod group;
 mod heartbeat;
 mod lenient;
 mod route;
@@ -8,6 +9,10 @@ mod stats;
 mod topic;
 
 pub use fastjson::{Body, BodyError};
+pub use group::{
+    ClientConnection, ConsumerConnections, GroupConfig, GroupConfigs, LockRequest, LockedQueues,
+    ProducerConnections, ResetOffsets,
+};
 pub use heartbeat::{
     ClientConfig, ConsumeFromWhere, ConsumeType, ConsumerData, ConsumerList, Heartbeat,
     MessageModel, ProducerData, Subscription,

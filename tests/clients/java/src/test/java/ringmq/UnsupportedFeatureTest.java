@@ -6,8 +6,6 @@ import static ringmq.harness.Messages.message;
 import static ringmq.harness.Messages.numbered;
 
 import java.util.Map;
-import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
-import org.apache.rocketmq.client.consumer.MessageSelector;
 import org.apache.rocketmq.client.producer.LocalTransactionState;
 import org.apache.rocketmq.client.producer.TransactionListener;
 import org.apache.rocketmq.client.producer.TransactionMQProducer;
@@ -64,14 +62,6 @@ class UnsupportedFeatureTest extends SharedBrokerTest {
         assertRefused(Codes.MESSAGE_ILLEGAL, () -> producer.sendMessageInTransaction(message(topic, "half"), null));
 
         assertEquals(0, admin.maxOffset(queue));
-    }
-
-    @Test
-    void aConsumerWithAnSqlFilterDoesNotStart() throws Exception {
-        DefaultMQPushConsumer consumer = new DefaultMQPushConsumer(group);
-        consumer.subscribe(topic, MessageSelector.bySql("price > 5"));
-
-        assertRefused(Codes.SYSTEM_ERROR, () -> clients.start(consumer));
     }
 
     private static final class AlwaysCommit implements TransactionListener {

@@ -30,7 +30,9 @@ public final class Broker {
         "--brokerFastFailureEnable", "false",
         "--osPageCacheBusyTimeOutMills", "30000",
         // and its name server can miss a change to one topic while another is being created.
-        "--enableSingleTopicRegister", "true");
+        "--enableSingleTopicRegister", "true",
+        // RingMQ has this on by default.
+        "--enablePropertyFilter", "true");
 
     private final Ports ports = Ports.findFree();
     private final Path folder;

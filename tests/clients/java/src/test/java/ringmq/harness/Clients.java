@@ -13,6 +13,7 @@ import org.apache.rocketmq.client.consumer.DefaultMQPullConsumer;
 import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
 import org.apache.rocketmq.client.exception.MQClientException;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
+import org.apache.rocketmq.common.consumer.ConsumeFromWhere;
 import org.apache.rocketmq.common.message.MessageQueue;
 
 /**
@@ -56,7 +57,26 @@ public final class Clients {
 
     public PushConsumer start(DefaultMQPushConsumer consumer) throws MQClientException {
         adopt(consumer, consumer::shutdown);
-        return new PushConsumer(consumer);
+        return new PushConsumer(consumer, false);
+    }
+
+    /** Reads from the first message, since it has no offsets on the broker. */
+    public PushConsumer broadcastConsumer(String group, String topic) throws Exception {
+        DefaultMQPushConsumer consumer = new DefaultMQPushConsumer(group);
+        // The enum's package differs between versions.
+        Class<?> model = consumer.getMessageModel().getClass();
+        consumer.getClass().getMethod("setMessageModel", model)
+            .invoke(consumer, model.getField("BROADCASTING").get(null));
+        consumer.setConsumeFromWhere(ConsumeFromWhere.CONSUME_FROM_FIRST_OFFSET);
+        consumer.subscribe(topic, "*");
+        return start(consumer);
+    }
+
+    public PushConsumer orderlyConsumer(String group, String topic) throws MQClientException {
+        DefaultMQPushConsumer consumer = new DefaultMQPushConsumer(group);
+        consumer.subscribe(topic, "*");
+        adopt(consumer, consumer::shutdown);
+        return new PushConsumer(consumer, true);
     }
 
     public LitePullConsumer liteSubscriber(String group, String topic, String tags) throws MQClientException {

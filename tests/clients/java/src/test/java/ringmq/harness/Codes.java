@@ -12,10 +12,14 @@ public final class Codes {
     public static final int SEND_MESSAGE = 10;
     public static final int PULL_MESSAGE = 11;
     public static final int QUERY_CONSUMER_OFFSET = 14;
+    public static final int UPDATE_CONSUMER_OFFSET = 15;
     public static final int GET_MAX_OFFSET = 30;
     public static final int HEART_BEAT = 34;
     public static final int UNREGISTER_CLIENT = 35;
     public static final int NOTIFY_CONSUMER_IDS_CHANGED = 40;
+    public static final int LOCK_QUEUES = 41;
+    public static final int UNLOCK_QUEUES = 42;
+    public static final int SET_GROUP = 200;
 
     public static final int SUCCESS = 0;
     public static final int SYSTEM_ERROR = 1;
@@ -24,7 +28,10 @@ public final class Codes {
     public static final int NO_PERMISSION = 16;
     public static final int NO_TOPIC = 17;
     public static final int NOT_FOUND = 22;
+    public static final int BAD_FILTER = 23;
+    public static final int NO_GROUP = 26;
     public static final int BAD_PARAMETER = 29;
+    public static final int CONSUMER_OFFLINE = 206;
 
     private Codes() {
     }

@@ -10,7 +10,9 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.stream.Collectors;
 import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
 import org.apache.rocketmq.client.consumer.listener.ConsumeConcurrentlyStatus;
+import org.apache.rocketmq.client.consumer.listener.ConsumeOrderlyStatus;
 import org.apache.rocketmq.client.consumer.listener.MessageListenerConcurrently;
+import org.apache.rocketmq.client.consumer.listener.MessageListenerOrderly;
 import org.apache.rocketmq.client.exception.MQClientException;
 import org.apache.rocketmq.common.message.MessageExt;
 import org.apache.rocketmq.common.message.MessageQueue;
@@ -20,8 +22,20 @@ public final class PushConsumer {
     private final DefaultMQPushConsumer client;
     private final List<MessageExt> received = new CopyOnWriteArrayList<>();
 
-    PushConsumer(DefaultMQPushConsumer client) throws MQClientException {
+    PushConsumer(DefaultMQPushConsumer client, boolean orderly) throws MQClientException {
         this.client = client;
+        if (orderly) {
+            client.registerMessageListener((MessageListenerOrderly) (messages, context) -> {
+                received.addAll(messages);
+                return ConsumeOrderlyStatus.SUCCESS;
+            });
+        } else {
+            listenConcurrently();
+        }
+        client.start();
+    }
+
+    private void listenConcurrently() {
         // One thread, so that the order of arrival is the order of the pulls.
         client.setConsumeThreadMin(1);
         client.setConsumeThreadMax(1);
@@ -29,7 +43,6 @@ public final class PushConsumer {
             received.addAll(messages);
             return ConsumeConcurrentlyStatus.CONSUME_SUCCESS;
         });
-        client.start();
     }
 
     public String clientId() {

@@ -1,0 +1,110 @@
+//! What one connection's consumers want. Each pull is filtered by its own member's subscription.
+
+use ahash::AHashMap;
+use ringmq_broker::Filter;
+use ringmq_remoting::body::{ConsumeFromWhere, ConsumerData, MessageModel};
+use ringmq_remoting::code::response;
+use ringmq_remoting::{Language, PullHeader};
+
+use crate::failure::Failure;
+use crate::filter::{compile, is_by_tags};
+use crate::options::Options;
+
+/// Pull consumers repeat their expression in every request. This many are kept compiled.
+const MAX_CACHED: usize = 16;
+
+#[derive(Default)]
+pub(crate) struct Subscriptions {
+    groups: AHashMap<String, Membership>,
+    /// By kind and expression, newest last.
+    cached: Vec<(String, String, Filter)>,
+}
+
+/// What a heartbeat said of one group, with its filters compiled.
+#[derive(Debug)]
+pub struct Membership {
+    pub(crate) starts_from: ConsumeFromWhere,
+    pub(crate) model: MessageModel,
+    /// By topic, with the subscription's version.
+    filters: AHashMap<String, (i64, Result<Filter, Failure>)>,
+}
+
+impl Membership {
+    pub(crate) fn new(consumer: &ConsumerData, options: &Options) -> Self {
+        let filters = consumer.subscriptions.iter().map(|subscription| {
+            let filter = compile(
+                &subscription.expression_type,
+                &subscription.expression,
+                options,
+            );
+            (
+                subscription.topic.clone(),
+                (subscription.sub_version, filter),
+            )
+        });
+        Self {
+            starts_from: consumer.consume_from_where,
+            model: consumer.message_model,
+            filters: filters.collect(),
+        }
+    }
+}
+
+impl Subscriptions {
+    pub fn set(&mut self, group: String, membership: Option<Membership>) {
+        match membership {
+            Some(membership) => self.groups.insert(group, membership),
+            None => self.groups.remove(&group),
+        };
+    }
+
+    pub(crate) fn of(&self, group: &str) -> Option<&Membership> {
+        self.groups.get(group)
+    }
+
+    pub(crate) fn filter(
+        &mut self,
+        header: &PullHeader,
+        language: Language,
+        options: &Options,
+    ) -> Result<Filter, Failure> {
+        let kind = header.expression_type.unwrap_or_default();
+        if header.carries_subscription() {
+            return self.compile_once(kind, header.subscription.unwrap_or_default(), options);
+        }
+        let membership = self.of(header.consumer_group);
+        let code = match membership.and_then(|membership| membership.filters.get(header.topic)) {
+            Some((version, filter)) if *version >= header.sub_version => return filter.clone(),
+            // Java checks tags again itself, so it need not wait for its next heartbeat.
+            _ if language == Language::JAVA && is_by_tags(kind) => return Ok(Filter::default()),
+            Some(_) => response::SUBSCRIPTION_NOT_LATEST,
+            None => response::SUBSCRIPTION_NOT_EXIST,
+        };
+        Err(Failure::new(
+            code,
+            "no heartbeat on this connection has brought this subscription yet",
+        ))
+    }
+
+    fn compile_once(
+        &mut self,
+        kind: &str,
+        expression: &str,
+        options: &Options,
+    ) -> Result<Filter, Failure> {
+        if let Some((.., filter)) = self
+            .cached
+            .iter()
+            .find(|(k, e, _)| k == kind && e == expression)
+        {
+            return Ok(filter.clone());
+        }
+        let filter = compile(kind, expression, options)?;
+        if self.cached.len() == MAX_CACHED {
+            self.cached.remove(0);
+        }
+        self.cached
+            .push((kind.into(), expression.into(), filter.clone()));
+        Ok(filter)
+    }
+}

@@ -1,0 +1,71 @@
+//! Which messages a reader wants.
+
+use std::fmt;
+use std::sync::Arc;
+
+use ringmq_engine::{Selection, TagHash};
+
+/// The default wants every message. Clones share their content.
+#[derive(Clone, Default)]
+pub struct Filter {
+    /// Sorted. They are checked in the index, without reading any message.
+    tags: Option<Arc<[TagHash]>>,
+    content: Option<Arc<Test>>,
+    weight: usize,
+}
+
+type Test = dyn Fn(&[u8]) -> bool + Send + Sync;
+
+impl Filter {
+    /// With no tags it wants every message.
+    pub fn by_tags(tags: impl IntoIterator<Item = TagHash>) -> Self {
+        let mut tags = Vec::from_iter(tags);
+        tags.sort_unstable();
+        tags.dedup();
+        Self {
+            weight: size_of_val(&tags[..]),
+            tags: (!tags.is_empty()).then(|| tags.into()),
+            content: None,
+        }
+    }
+
+    /// `weight` is the length of the expression that `selects` evaluates on a record.
+    pub fn by_content(
+        weight: usize,
+        selects: impl Fn(&[u8]) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            tags: None,
+            content: Some(Arc::new(selects)),
+            weight,
+        }
+    }
+
+    /// A measure, in bytes, of the memory that it holds and of the work to apply it once.
+    pub fn weight(&self) -> usize {
+        self.weight
+    }
+}
+
+impl Selection for Filter {
+    fn wants_tag(&self, tag: TagHash) -> bool {
+        (self.tags.as_ref()).is_none_or(|tags| tags.binary_search(&tag).is_ok())
+    }
+
+    fn content_cost(&self) -> Option<usize> {
+        /// Evaluating a byte of an expression takes about as long as checksumming this many.
+        const SLOWNESS: usize = 64;
+        self.content.as_ref().map(|_| SLOWNESS * self.weight)
+    }
+
+    fn wants_content(&self, record: &[u8]) -> bool {
+        self.content.as_ref().is_none_or(|selects| selects(record))
+    }
+}
+
+impl fmt::Debug for Filter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let by_content = self.content.is_some();
+        write!(f, "Filter({:?}, by content: {by_content})", self.tags)
+    }
+}
