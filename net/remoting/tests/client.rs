@@ -151,6 +151,7 @@ fn a_new_topic_is_sent_to_over_four_queues_of_the_default_route() {
             .finish();
     });
     let route = TopicRoute {
+        order_topic_conf: None,
         broker_datas: vec![BrokerData {
             broker_addrs: [(0, broker)].into(),
             ..Default::default()

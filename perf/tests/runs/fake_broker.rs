@@ -95,6 +95,7 @@ impl Store {
                     ..Default::default()
                 };
                 let route = TopicRoute {
+                    order_topic_conf: None,
                     broker_datas: vec![broker],
                     queue_datas: vec![queues],
                 };

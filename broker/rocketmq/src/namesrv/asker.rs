@@ -14,6 +14,14 @@ const STARTING_TIME: Duration = Duration::from_secs(2);
 /// The two threads share a lock, so one asks as soon as the other has its answer.
 const BACK_TO_BACK: Duration = Duration::from_millis(500);
 
+/// Who may be waiting for a topic.
+#[derive(Clone, Copy)]
+pub(super) enum Waiter {
+    PushConsumer,
+    /// It has asked as a starting consumer does, and as two threads of a producer might.
+    Likely,
+}
+
 pub(super) struct Asker {
     connected: Instant,
     last_asked: Instant,
@@ -35,7 +43,13 @@ impl Asker {
 
     /// Takes note of a request for a route, and says whether a placeholder should stand in if the
     /// topic is missing. `is_repeat` is whether it was missing when this connection asked before.
-    pub fn asks(&mut self, request: &Command, topic: &str, is_repeat: bool, now: Instant) -> bool {
+    pub fn asks(
+        &mut self,
+        request: &Command,
+        topic: &str,
+        is_repeat: bool,
+        now: Instant,
+    ) -> Option<Waiter> {
         self.is_push_consumer |= topic.starts_with(RETRY_PREFIX);
         self.is_producer |= topic == AUTO_CREATE_TOPIC;
         let follows_at_once = now < std::mem::replace(&mut self.last_asked, now) + BACK_TO_BACK;
@@ -43,6 +57,12 @@ impl Asker {
             && follows_at_once
             && !self.is_producer
             && now < self.connected + STARTING_TIME;
-        request.head.version > VERSION_5_3_3 && (self.is_push_consumer || is_second_thread)
+        if request.head.version <= VERSION_5_3_3 {
+            None
+        } else if self.is_push_consumer {
+            Some(Waiter::PushConsumer)
+        } else {
+            is_second_thread.then_some(Waiter::Likely)
+        }
     }
 }

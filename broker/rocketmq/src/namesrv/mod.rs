@@ -131,7 +131,7 @@ impl NameServer {
                     asker.asks(command, topic, is_repeat, Instant::now().into()),
                 ) {
                     (Some(route), _) => Ok(route.encode_for(command.head.version)),
-                    (None, true) if may_wait => Ok(routes::placeholder(options)),
+                    (None, Some(waiter)) if may_wait => Ok(routes::placeholder(options, waiter)),
                     (None, _) => Err(Failure::no_topic(topic)),
                 }
             }

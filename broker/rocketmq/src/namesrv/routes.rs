@@ -1,10 +1,13 @@
 //! What the name server says: routes (105), the cluster (106) and the topics (206).
 
 use ringmq_broker::{Catalog, TopicSettings};
-use ringmq_remoting::body::{BrokerData, ClusterInfo, MASTER_ID, QueueData, TopicList, TopicRoute};
+use ringmq_remoting::body::{
+    Body, BrokerData, ClusterInfo, MASTER_ID, QueueData, TopicList, TopicRoute,
+};
 use ringmq_remoting::flags::perm;
 use ringmq_remoting::name::{RETRY_PREFIX, validate_group};
 
+use super::asker::Waiter;
 use crate::options::Options;
 use crate::topics;
 
@@ -28,9 +31,9 @@ pub(super) fn route(catalog: &Catalog, options: &Options, topic: &str) -> Option
 /// Stands in for the route of a topic that a consumer waits for.
 ///
 /// It has a queue to read, which makes the consumer rebalance. A rebalance picks one of the route's
-/// brokers at random, and asks for the route again if that has no address, so nearly all have none.
-/// A producer that gets it can still create the topic.
-pub(super) fn placeholder(options: &Options) -> Vec<u8> {
+/// brokers at random, and asks for the route again unless that gives an address. A producer that
+/// gets this route can still create the topic.
+pub(super) fn placeholder(options: &Options, waiter: Waiter) -> Vec<u8> {
     const BLANK_BROKERS: usize = 255;
     /// What a stock producer asks for when its send creates a topic.
     const STOCK_QUEUES: u32 = 4;
@@ -43,7 +46,17 @@ pub(super) fn placeholder(options: &Options) -> Vec<u8> {
         write_queues: creatable.min(STOCK_QUEUES),
         ..topics::plain_settings("", 1, perm::READ_WRITE)
     };
-    route_for(options, &settings).encode_with_blank_brokers(BLANK_BROKERS)
+    let mut route = route_for(options, &settings);
+    match waiter {
+        // It has the broker's address from its retry topic.
+        Waiter::PushConsumer => {
+            let queues = format!("{}:{}", options.broker_name, settings.write_queues);
+            (route.broker_datas, route.order_topic_conf) = (Vec::new(), Some(queues));
+            route.encode()
+        }
+        // A producer would need the address, so it stands among many brokers that have none.
+        Waiter::Likely => route.encode_with_blank_brokers(BLANK_BROKERS),
+    }
 }
 
 fn route_for(options: &Options, settings: &TopicSettings) -> TopicRoute {
@@ -57,6 +70,7 @@ fn route_for(options: &Options, settings: &TopicSettings) -> TopicRoute {
     TopicRoute {
         broker_datas: vec![broker(options)],
         queue_datas: vec![queues],
+        order_topic_conf: None,
     }
 }
 

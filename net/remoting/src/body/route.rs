@@ -43,6 +43,8 @@ pub struct QueueData {
 pub struct TopicRoute {
     pub broker_datas: Vec<BrokerData>,
     pub queue_datas: Vec<QueueData>,
+    /// Such as `broker-a:4;broker-b:4`. For producers it replaces the queues above.
+    pub order_topic_conf: Option<String>,
 }
 
 impl TopicRoute {
@@ -75,11 +77,14 @@ impl TopicRoute {
             broker_datas: &'a [BrokerData],
             /// Obsolete, but clients expect it.
             filter_server_table: BTreeMap<String, ()>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            order_topic_conf: &'a Option<String>,
             queue_datas: &'a [QueueData],
         }
         OnWire {
             broker_datas: &self.broker_datas,
             filter_server_table: BTreeMap::new(),
+            order_topic_conf: &self.order_topic_conf,
             queue_datas: &self.queue_datas,
         }
     }

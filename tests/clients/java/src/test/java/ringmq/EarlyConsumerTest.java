@@ -17,6 +17,7 @@ import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.common.message.Message;
 import org.apache.rocketmq.common.message.MessageExt;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import ringmq.harness.LitePullConsumer;
@@ -68,6 +69,15 @@ class EarlyConsumerTest extends SharedBrokerTest {
         letSettle(() -> consumer.client().poll(0));
 
         assertFirstMessageIsQuick(creation, () -> consumer.poll(1));
+    }
+
+    @Test
+    void aProducerThatSharesTheWaitingConsumersConnectionsStillCreatesTheTopic() throws Exception {
+        PushConsumer consumer = clients.pushConsumer(group, topic, "*");
+        letSettle(consumer::received);
+        producer = clients.producerBeside(consumer);
+
+        assertFirstMessageIsQuick(Creation.BY_THE_SEND, () -> consumer.await(1));
     }
 
     private static void letSettle(Supplier<List<MessageExt>> received) {

@@ -35,6 +35,15 @@ public final class Clients {
         return start(new DefaultMQProducer("producers"));
     }
 
+    /** A producer in the consumer's program, as 4.8.0 has by default. */
+    public DefaultMQProducer producerBeside(PushConsumer consumer) throws MQClientException {
+        DefaultMQProducer producer = new DefaultMQProducer("producers");
+        adopt(producer, producer::shutdown);
+        producer.setInstanceName(consumer.instanceName());
+        producer.start();
+        return producer;
+    }
+
     public <T extends DefaultMQProducer> T start(T producer) throws MQClientException {
         producer.setSendMsgTimeout((int) PATIENCE.toMillis());
         adopt(producer, producer::shutdown);

@@ -49,6 +49,10 @@ public final class PushConsumer {
         return client.buildMQClientId();
     }
 
+    String instanceName() {
+        return client.getInstanceName();
+    }
+
     public List<MessageExt> received() {
         return List.copyOf(received);
     }
