@@ -8,6 +8,7 @@ use ringmq_io::Space;
 use crate::config::Config;
 
 const BLOCK: u64 = 4096;
+const SNAPSHOTS_PER_SEGMENT: u64 = 3;
 const RESERVE_SEGMENTS: u64 = 4;
 
 pub(crate) struct Room {
@@ -17,7 +18,10 @@ pub(crate) struct Room {
     pub used_ratio: f64,
     /// The size of a segment when room is scarce.
     pub least_segment: u64,
+    /// The same, snapshots aside.
+    unit: u64,
     pub is_capped: bool,
+    disk_free: u64,
     reserve: u64,
     shards: u64,
 }
@@ -40,11 +44,13 @@ impl Room {
             .max(config.tuning.least_segment_size)
             .min(config.segment_size);
         // Retention must always be able to write its snapshot.
-        let for_snapshot = 3 * snapshot;
+        let for_snapshot = SNAPSHOTS_PER_SEGMENT * snapshot;
         Self {
             free: space.free.min(under_cap),
             used_ratio: (space.used as f64 / disk_size as f64).max(allocated as f64 / cap as f64),
             least_segment: whole_blocks(least_segment.max(for_snapshot)),
+            unit: least_segment,
+            disk_free: space.free,
             reserve: shards * (RESERVE_SEGMENTS * least_segment + for_snapshot),
             is_capped: under_cap < space.free,
             shards,
@@ -67,11 +73,19 @@ impl Room {
         (size <= self.above_reserve()).then_some(size)
     }
 
-    /// The size for a segment out of the reserve, once a log has too little `left` for its notes.
-    /// Taking it sooner could leave none for the shard that has something to delete.
-    pub fn reserve_segment_size(&self, left: u64) -> Option<u64> {
-        let size = self.least_segment.min(self.free / BLOCK * BLOCK);
-        (left < self.least_segment && size > 0).then_some(size)
+    /// The size for a segment out of the reserve, once a log has too little `left` for its notes
+    /// and its own `snapshot`. Taking more, or sooner, could leave none for the shard that has
+    /// something to delete.
+    pub fn reserve_segment_size(&self, left: u64, snapshot: u64) -> Option<u64> {
+        let wished = whole_blocks(self.unit.max(SNAPSHOTS_PER_SEGMENT * snapshot));
+        // The cap yields to a snapshot, without which nothing could be deleted to get under it.
+        let free = if left < snapshot {
+            self.disk_free
+        } else {
+            self.free
+        };
+        let size = wished.min(free / BLOCK * BLOCK);
+        (left < wished && size > 0).then_some(size)
     }
 }
 

@@ -78,6 +78,14 @@ fn acknowledged_writes_survive_every_fault_in_order() {
 }
 
 #[test]
+fn seeds_that_found_rare_faults_pass() {
+    // No room to vouch for the last frame, and shards that left retention no reserve.
+    for seed in [27_277, 3168, 4419, 10_201, 10_865] {
+        assert!(run_seed(seed).is_some());
+    }
+}
+
+#[test]
 fn a_seed_always_plays_the_same() {
     for seed in 0..10 {
         assert_eq!(run_seed(seed), run_seed(seed), "seed {seed}");

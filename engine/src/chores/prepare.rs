@@ -59,22 +59,25 @@ async fn prepare(disk: &Disk, shard: &Shared) -> io::Result<Option<&'static str>
     };
     let (base, size, shortage) = {
         let mut log = shard.log.borrow_mut();
-        if !lacks_spare(&log) {
-            return Ok(room.is_short().then_some(full));
-        }
-        let base = log.active().end();
-        match room.segment_size(wished_size(&log, &shard.config), log.wanted_size) {
-            Some(size) => {
-                // A spare that is too small stays out even if this fails: by then its name may be
-                // another file's.
-                let too_small = log.segments.pop_if(|last| last.base >= base);
-                (too_small.map_or(base, |spare| spare.base), size, None)
-            }
-            None => match room.reserve_segment_size(log.left_in_active()) {
-                Some(size) if log.spare().is_none() => (base, size, Some(full)),
-                _ => return Ok(Some(full)),
+        let roomy = room.segment_size(wished_size(&log, &shard.config), log.wanted_size);
+        // A frame that is being written may be on its way into the spare.
+        let is_idle = shard.groups.borrow().is_between_groups();
+        let is_larger = |&size: &u64| log.spare().is_none_or(|spare| is_idle && spare.size < size);
+        let (size, shortage) = match roomy {
+            Some(_) if !lacks_spare(&log) => return Ok(None),
+            Some(size) => (size, None),
+            None => match (room.reserve_segment_size(log.left(), shard.snapshot_len()))
+                .filter(is_larger)
+            {
+                Some(size) => (size, Some(full)),
+                None => return Ok((room.is_short() || lacks_spare(&log)).then_some(full)),
             },
-        }
+        };
+        // A spare that is too small stays out even if this fails: by then its name may be another
+        // file's.
+        let end = log.active().end();
+        let too_small = log.segments.pop_if(|last| last.base >= end);
+        (too_small.map_or(end, |spare| spare.base), size, shortage)
     };
     let folder = shard.folder.log(shard.id);
     let spare = Segment::create(disk, &folder, base, size, Bytes::new()).await?;

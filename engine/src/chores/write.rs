@@ -7,7 +7,7 @@ use bytes::BytesMut;
 use ringmq_io::{Disk, earliest};
 
 use crate::commitlog::Place;
-use crate::commitlog::frame::Header;
+use crate::commitlog::frame::{Header, frame_len};
 use crate::config::FlushMode;
 use crate::error::WriteError;
 use crate::flush::Commit;
@@ -91,7 +91,10 @@ fn carry_metadata(shard: &Shared, group: &mut Group) {
 }
 
 async fn find_place(disk: &Disk, shard: &Shared, group: &Group) -> Result<LogPosition, WriteError> {
-    let (len, has_records) = (group.max_frame_len() as u64, group.record_count() > 0);
+    // There must always be room for the empty frame that vouches for this one.
+    let (len, empty) = (group.max_frame_len(), frame_len(0, 0));
+    let len = if len > empty { len + empty } else { len } as u64;
+    let has_records = group.record_count() > 0;
     let place = || shard.log.borrow().place_for(len, has_records);
     loop {
         shard.check_failure()?;
@@ -102,6 +105,8 @@ async fn find_place(disk: &Disk, shard: &Shared, group: &Group) -> Result<LogPos
         }
         disk.until(|| shard.log.borrow().wanted_size == 0 || !matches!(place(), Place::Soon))
             .await;
+        // While this is set the spare may be replaced, which must never happen under a write.
+        shard.log.borrow_mut().wanted_size = 0;
     }
 }
 

@@ -151,8 +151,12 @@ impl Groups {
         ticket.group < self.ended
     }
 
+    pub fn is_between_groups(&self) -> bool {
+        self.ended == self.next
+    }
+
     pub fn is_idle(&self) -> bool {
-        self.gathering.is_empty() && self.ended == self.next
+        self.gathering.is_empty() && self.is_between_groups()
     }
 
     /// When the first group must be written: at once if it is full.
