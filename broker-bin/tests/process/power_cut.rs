@@ -23,8 +23,11 @@ fn default_settings_lose_nothing_acknowledged() {
         let broker = Broker::start(&data, &[]);
         ledger.verify(&broker);
         interrupt_load(broker, &mut ledger, round, |broker| {
+            // A real cut stops the process too. One that lives on can be told by ext4 that a sync
+            // succeeded which the shutdown has dropped.
+            broker.process.signal(Signal::KILL);
             disk.cut_power();
-            broker.stop(Signal::KILL);
+            broker.process.finish();
         });
         disk.restore_power();
     }
