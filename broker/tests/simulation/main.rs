@@ -102,3 +102,12 @@ fn the_model_notices_a_disk_that_ignores_syncs() {
     };
     assert!((0..20).filter(|&seed| is_caught(seed)).count() >= 10);
 }
+
+/// With no spare segment, a commit is refused for lack of room. The frame before it still needs its
+/// voucher, or a bit flipped there passes for a torn write.
+#[test]
+fn a_refused_commit_leaves_the_last_frame_vouched_for() {
+    for seed in [36_643, 69_936] {
+        assert!(run_seed(seed).is_some());
+    }
+}

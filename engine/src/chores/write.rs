@@ -29,6 +29,7 @@ pub(crate) async fn run(disk: &Disk, shard: &Shared) {
         shard.signals.writing_since.set(group.due);
         carry_metadata(shard, &mut group);
 
+        let only_vouches = group.max_frame_len() == frame_len(0, 0);
         let mut refusal = None;
         let mut place = find_place(disk, shard, &group).await;
         if group.record_count() > 0
@@ -45,8 +46,11 @@ pub(crate) async fn run(disk: &Disk, shard: &Shared) {
             Err(error) => Err(error),
         };
         if written.is_err() && refusal.is_none() {
-            // Trying these again at once would fail the same way.
-            shard.signals.unvouched.set(None);
+            // Trying these again at once would fail the same way. But the empty frame has room
+            // kept for it, so a larger one's failure says nothing of it.
+            if only_vouches {
+                shard.signals.unvouched.set(None);
+            }
             shard.log.borrow_mut().wants_roll = false;
         }
         let (end, placements, queues) = match written {
