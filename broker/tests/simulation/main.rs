@@ -80,7 +80,7 @@ fn acknowledged_writes_survive_every_fault_in_order() {
 #[test]
 fn seeds_that_found_rare_faults_pass() {
     // No room to vouch for the last frame, and shards that left retention no reserve.
-    for seed in [27_277, 3168, 4419, 10_201, 10_865] {
+    for seed in [27_277, 3168, 4419, 10_201, 10_865, 73_301] {
         assert!(run_seed(seed).is_some());
     }
 }

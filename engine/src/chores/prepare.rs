@@ -30,6 +30,7 @@ pub(crate) async fn run(disk: &Disk, shard: &Shared) {
             _ => {}
         }
         shard.log.borrow_mut().wanted_size = 0;
+        shard.log.borrow_mut().knows_room = true;
         shard.log.borrow_mut().shortage = shortage.clone();
         let active = || shard.log.borrow().active().base;
         let seen = active();

@@ -43,6 +43,8 @@ pub(crate) struct Log {
     pub durable: LogPosition,
     /// Why no room can be had for records, while that lasts.
     pub shortage: Option<Arc<str>>,
+    /// Whether `shortage` has been worked out since the start. Records wait until it has.
+    pub knows_room: bool,
     /// The size of a frame that waits for a spare that can hold it.
     pub wanted_size: u64,
     /// Whether to move to the spare with the next frame, so that old records can expire.
@@ -66,6 +68,7 @@ impl Log {
             tip,
             durable: tip.position,
             shortage: None,
+            knows_room: false,
             wanted_size: 0,
             wants_roll: false,
             rolled_early: false,
@@ -117,7 +120,7 @@ impl Log {
             0
         };
         let position = match self.spare() {
-            _ if has_records && self.shortage.is_some() => None,
+            _ if has_records && (self.shortage.is_some() || !self.knows_room) => None,
             Some(spare) if (self.wants_roll || len > left) && len <= spare.size => Some(spare.base),
             Some(_) => (len <= left).then_some(self.tip.position),
             None => (len + reserve <= left).then_some(self.tip.position),

@@ -121,6 +121,7 @@ fn a_full_disk_refuses_records_serves_the_rest_and_recovers_by_itself() {
         bench.put("offset", &offset.to_string()).unwrap();
     }
     let mut bench = bench.restart(|_| {});
+    assert!(bench.append(A, 1).is_err(), "a start gave the reserve away");
     let_pass(&mut bench, DAY / 2);
     assert!(bench.append(A, 1).is_err());
     assert_eq!(
