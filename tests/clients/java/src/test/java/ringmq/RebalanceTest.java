@@ -105,14 +105,7 @@ class RebalanceTest extends SharedBrokerTest {
 
     private RawConnection join(String clientId) throws Exception {
         RawConnection connection = clients.rawConnection();
-        RemotingCommand response = connection.call(Codes.HEART_BEAT, Map.of(), """
-            {"clientID": "%s", "producerDataSet": [], "consumerDataSet": [{
-              "groupName": "%s", "consumeType": "CONSUME_PASSIVELY", "messageModel": "CLUSTERING",
-              "consumeFromWhere": "CONSUME_FROM_LAST_OFFSET", "unitMode": false,
-              "subscriptionDataSet": [{"topic": "%s", "subString": "*", "tagsSet": [], "codeSet": [],
-                "subVersion": 1, "expressionType": "TAG", "classFilterMode": false}]}]}
-            """.formatted(clientId, group, topic));
-        assertEquals(Codes.SUCCESS, response.getCode(), response.getRemark());
+        connection.join(clientId, group, topic);
         return connection;
     }
 

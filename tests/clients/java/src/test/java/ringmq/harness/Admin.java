@@ -2,12 +2,14 @@ package ringmq.harness;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static ringmq.harness.Messages.message;
+import static ringmq.harness.Messages.retryQueue;
 import static ringmq.harness.Messages.tagged;
 import static ringmq.harness.Waits.PATIENCE;
 import static ringmq.harness.Waits.eventually;
 import static ringmq.harness.Waits.within;
 
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.OptionalLong;
@@ -18,7 +20,6 @@ import org.apache.rocketmq.client.consumer.PullStatus;
 import org.apache.rocketmq.client.exception.MQBrokerException;
 import org.apache.rocketmq.client.exception.MQClientException;
 import org.apache.rocketmq.client.impl.MQClientAPIImpl;
-import org.apache.rocketmq.client.impl.MQClientManager;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.client.producer.SendResult;
 import org.apache.rocketmq.client.producer.SendStatus;
@@ -36,6 +37,7 @@ public final class Admin {
     public static final long TIMEOUT_MILLIS = PATIENCE.toMillis();
 
     private static final int PULL_BATCH = 32;
+    private static final int MOST_HITS = 64;
 
     private final Broker broker;
     private final Clients clients;
@@ -51,11 +53,16 @@ public final class Admin {
 
     /** The calls behind mqadmin. Take their results as var: the classes move between versions. */
     public MQClientAPIImpl api() {
-        return MQClientManager.getInstance().getOrCreateMQClientInstance(producer).getMQClientAPIImpl();
+        return Clients.instanceOf(producer).getMQClientAPIImpl();
     }
 
     public void createTopic(String topic, int queues) throws Exception {
         configureTopic(topic, new TopicShape(queues, queues, READ_WRITE));
+    }
+
+    /** A consumer that starts before its retry topic exists takes up to 20 s to find it. */
+    public void createRetryTopic(String group) throws Exception {
+        createTopic(retryQueue(group).getTopic(), 1);
     }
 
     /** Creates or changes a topic, and waits for its route to show that. */
@@ -77,10 +84,16 @@ public final class Admin {
             queues.get(0).getPerm());
     }
 
-    /** Sends one message, and waits until a consumer could see it. */
-    public SendResult send(MessageQueue queue, Message message) throws Exception {
+    /** Sends a message that the broker may hold back. */
+    public SendResult submit(MessageQueue queue, Message message) throws Exception {
         SendResult result = producer.send(message, queue);
         assertEquals(SendStatus.SEND_OK, result.getSendStatus());
+        return result;
+    }
+
+    /** Sends one message, and waits until a consumer could see it. */
+    public SendResult send(MessageQueue queue, Message message) throws Exception {
+        SendResult result = submit(queue, message);
         // RocketMQ acknowledges a message before it has indexed it.
         awaitLength(queue, result.getQueueOffset() + 1);
         return result;
@@ -120,6 +133,28 @@ public final class Admin {
         }
         assertEquals(PullStatus.NO_NEW_MSG, result.getPullStatus());
         return messages;
+    }
+
+    /** The messages with a key and a store time in this range, oldest first. */
+    public List<MessageExt> findByKey(String topic, String key, long begin, long end) throws Exception {
+        try {
+            return producer.queryMessage(topic, key, MOST_HITS, begin, end).getMessageList().stream()
+                .sorted(Comparator.comparingLong(MessageExt::getStoreTimestamp)
+                    .thenComparingLong(MessageExt::getQueueOffset))
+                .toList();
+        } catch (MQClientException none) {
+            assertEquals(Codes.NO_MESSAGE, none.getResponseCode(), none.getErrorMessage());
+            return List.of();
+        }
+    }
+
+    public List<MessageExt> findByKey(String topic, String key) throws Exception {
+        return findByKey(topic, key, 0, Long.MAX_VALUE);
+    }
+
+    /** Not through viewMessage, which first takes the id for an offset id and dials the address in it. */
+    public MessageExt findByUniqueId(String topic, String id) throws Exception {
+        return Clients.instanceOf(producer).getMQAdminImpl().queryMessageByUniqKey(topic, id);
     }
 
     /** Commits an offset, and waits for the broker's answer. */

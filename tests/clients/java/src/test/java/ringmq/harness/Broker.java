@@ -1,11 +1,15 @@
 package ringmq.harness;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 import static ringmq.harness.Waits.within;
 
 import java.io.IOException;
+import java.io.InputStream;
 import java.net.InetSocketAddress;
+import java.net.Proxy;
+import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -31,8 +35,11 @@ public final class Broker {
         "--osPageCacheBusyTimeOutMills", "30000",
         // and its name server can miss a change to one topic while another is being created.
         "--enableSingleTopicRegister", "true",
-        // RingMQ has this on by default.
-        "--enablePropertyFilter", "true");
+        // It notes a transaction's outcome up to 3 s late, and meanwhile checks it as if it were open.
+        "--transactionOpBatchInterval", "20",
+        // RingMQ has these on by default.
+        "--enablePropertyFilter", "true",
+        "--recallMessageEnable", "true");
 
     private final Ports ports = Ports.findFree();
     private final Path folder;
@@ -58,6 +65,14 @@ public final class Broker {
 
     public InetSocketAddress socketAddress() {
         return new InetSocketAddress(HOST, ports.broker());
+    }
+
+    /** The lines of RingMQ's /metrics. */
+    public List<String> metrics() throws IOException {
+        try (InputStream page = URI.create("http://" + HOST + ":" + ports.http() + "/metrics").toURL()
+            .openConnection(Proxy.NO_PROXY).getInputStream()) {
+            return new String(page.readAllBytes(), UTF_8).lines().toList();
+        }
     }
 
     /** Starts on the same ports and store as before, and waits for the ready line. */

@@ -1,19 +1,26 @@
 package ringmq.harness;
 
 import static ringmq.harness.Waits.PATIENCE;
+import static ringmq.harness.Waits.within;
 
 import java.io.IOException;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Predicate;
 import org.apache.rocketmq.client.ClientConfig;
 import org.apache.rocketmq.client.consumer.DefaultLitePullConsumer;
 import org.apache.rocketmq.client.consumer.DefaultMQPullConsumer;
 import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
+import org.apache.rocketmq.client.exception.MQBrokerException;
 import org.apache.rocketmq.client.exception.MQClientException;
+import org.apache.rocketmq.client.impl.MQClientManager;
+import org.apache.rocketmq.client.impl.factory.MQClientInstance;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
+import org.apache.rocketmq.client.producer.TransactionMQProducer;
 import org.apache.rocketmq.common.consumer.ConsumeFromWhere;
+import org.apache.rocketmq.common.message.MessageExt;
 import org.apache.rocketmq.common.message.MessageQueue;
 
 /**
@@ -51,6 +58,30 @@ public final class Clients {
         return producer;
     }
 
+    /** Makes the broker know a producer now. Left alone, its first heartbeat can be 30 s away. */
+    public void announce(DefaultMQProducer producer, String topic) {
+        MQClientInstance instance = instanceOf(producer);
+        within(PATIENCE).ignoreException(MQBrokerException.class).until(() -> {
+            instance.updateTopicRouteInfoFromNameServer(topic);
+            instance.sendHeartbeatToAllBrokerWithLock();
+            return instance.getMQClientAPIImpl()
+                .getProducerConnectionList(broker.address(), producer.getProducerGroup(), PATIENCE.toMillis())
+                .getConnectionSet().stream().anyMatch(known -> known.getClientId().equals(instance.getClientId()));
+        });
+    }
+
+    /** A producer that the broker can reach for a check. */
+    public TransactionProducer transactionProducer(String group, String topic) throws MQClientException {
+        return transactionProducer(new TransactionMQProducer(group), topic);
+    }
+
+    public TransactionProducer transactionProducer(TransactionMQProducer client, String topic)
+        throws MQClientException {
+        TransactionProducer producer = new TransactionProducer(client);
+        announce(start(client), topic);
+        return producer;
+    }
+
     public DefaultMQPullConsumer pullConsumer(String group) throws MQClientException {
         DefaultMQPullConsumer consumer = new DefaultMQPullConsumer(group);
         adopt(consumer, consumer::shutdown);
@@ -65,8 +96,14 @@ public final class Clients {
     }
 
     public PushConsumer start(DefaultMQPushConsumer consumer) throws MQClientException {
+        return start(consumer, message -> true);
+    }
+
+    /** The consumer asks to be given again what the handler returns false for. */
+    public PushConsumer start(DefaultMQPushConsumer consumer, Predicate<MessageExt> handler)
+        throws MQClientException {
         adopt(consumer, consumer::shutdown);
-        return new PushConsumer(consumer, false);
+        return new PushConsumer(consumer, false, handler);
     }
 
     /** Reads from the first message, since it has no offsets on the broker. */
@@ -84,8 +121,13 @@ public final class Clients {
     public PushConsumer orderlyConsumer(String group, String topic) throws MQClientException {
         DefaultMQPushConsumer consumer = new DefaultMQPushConsumer(group);
         consumer.subscribe(topic, "*");
+        return startOrderly(consumer, message -> true);
+    }
+
+    public PushConsumer startOrderly(DefaultMQPushConsumer consumer, Predicate<MessageExt> handler)
+        throws MQClientException {
         adopt(consumer, consumer::shutdown);
-        return new PushConsumer(consumer, true);
+        return new PushConsumer(consumer, true, handler);
     }
 
     public LitePullConsumer liteSubscriber(String group, String topic, String tags) throws MQClientException {
@@ -105,6 +147,10 @@ public final class Clients {
         RawConnection connection = new RawConnection(broker.socketAddress());
         shutdowns.add(connection::close);
         return connection;
+    }
+
+    static MQClientInstance instanceOf(ClientConfig client) {
+        return MQClientManager.getInstance().getOrCreateMQClientInstance(client);
     }
 
     /** All at once, because a 5.x client takes up to three seconds to stop. */

@@ -14,12 +14,18 @@ public final class Codes {
     public static final int QUERY_CONSUMER_OFFSET = 14;
     public static final int UPDATE_CONSUMER_OFFSET = 15;
     public static final int GET_MAX_OFFSET = 30;
+    public static final int VIEW_MESSAGE = 33;
     public static final int HEART_BEAT = 34;
     public static final int UNREGISTER_CLIENT = 35;
+    public static final int SEND_BACK = 36;
+    public static final int END_TRANSACTION = 37;
     public static final int NOTIFY_CONSUMER_IDS_CHANGED = 40;
     public static final int LOCK_QUEUES = 41;
     public static final int UNLOCK_QUEUES = 42;
     public static final int SET_GROUP = 200;
+    public static final int RESUME_HALF = 323;
+    public static final int PUSH_REPLY = 326;
+    public static final int RECALL_MESSAGE = 370;
 
     public static final int SUCCESS = 0;
     public static final int SYSTEM_ERROR = 1;
@@ -32,6 +38,8 @@ public final class Codes {
     public static final int NO_GROUP = 26;
     public static final int BAD_PARAMETER = 29;
     public static final int CONSUMER_OFFLINE = 206;
+    public static final int NO_MESSAGE = 208;
+    public static final int ILLEGAL_OPERATION = 604;
 
     private Codes() {
     }

@@ -7,6 +7,7 @@ import java.util.Map;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.rocketmq.common.message.Message;
+import org.apache.rocketmq.common.message.MessageAccessor;
 import org.apache.rocketmq.common.message.MessageClientExt;
 import org.apache.rocketmq.common.message.MessageExt;
 import org.apache.rocketmq.common.message.MessageQueue;
@@ -23,6 +24,18 @@ public final class Messages {
     /** A message whose body is its tag, so that a list of bodies shows what a filter let through. */
     public static Message tagged(String topic, String tag) {
         return new Message(topic, tag, tag.getBytes(UTF_8));
+    }
+
+    public static Message delayed(String topic, String body, int level) {
+        Message message = message(topic, body);
+        message.setDelayTimeLevel(level);
+        return message;
+    }
+
+    /** Sets any property, even one that the client keeps for itself. */
+    public static Message with(Message message, String property, Object value) {
+        MessageAccessor.putProperty(message, property, value.toString());
+        return message;
     }
 
     /** The bodies "prefix0", "prefix1" and so on. */
@@ -55,5 +68,13 @@ public final class Messages {
 
     public static MessageQueue queue(String topic, int queueId) {
         return new MessageQueue(topic, Broker.NAME, queueId);
+    }
+
+    public static MessageQueue retryQueue(String group) {
+        return queue("%RETRY%" + group, 0);
+    }
+
+    public static MessageQueue deadLetterQueue(String group) {
+        return queue("%DLQ%" + group, 0);
     }
 }

@@ -7,6 +7,7 @@ import static ringmq.harness.Waits.eventually;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
 import org.apache.rocketmq.client.consumer.listener.ConsumeConcurrentlyStatus;
@@ -19,16 +20,21 @@ import org.apache.rocketmq.common.message.MessageQueue;
 
 /** A running push consumer, and what it has been given. */
 public final class PushConsumer {
-    private final DefaultMQPushConsumer client;
-    private final List<MessageExt> received = new CopyOnWriteArrayList<>();
+    /** One call of the listener. The count is copied, since an orderly consumer raises it in place. */
+    public record Delivery(MessageExt message, int reconsumeTimes, long millis) {
+    }
 
-    PushConsumer(DefaultMQPushConsumer client, boolean orderly) throws MQClientException {
+    private final DefaultMQPushConsumer client;
+    private final Predicate<MessageExt> handler;
+    private final List<Delivery> deliveries = new CopyOnWriteArrayList<>();
+
+    PushConsumer(DefaultMQPushConsumer client, boolean orderly, Predicate<MessageExt> handler)
+        throws MQClientException {
         this.client = client;
+        this.handler = handler;
         if (orderly) {
-            client.registerMessageListener((MessageListenerOrderly) (messages, context) -> {
-                received.addAll(messages);
-                return ConsumeOrderlyStatus.SUCCESS;
-            });
+            client.registerMessageListener((MessageListenerOrderly) (messages, context) -> handle(messages)
+                ? ConsumeOrderlyStatus.SUCCESS : ConsumeOrderlyStatus.SUSPEND_CURRENT_QUEUE_A_MOMENT);
         } else {
             listenConcurrently();
         }
@@ -39,10 +45,14 @@ public final class PushConsumer {
         // One thread, so that the order of arrival is the order of the pulls.
         client.setConsumeThreadMin(1);
         client.setConsumeThreadMax(1);
-        client.registerMessageListener((MessageListenerConcurrently) (messages, context) -> {
-            received.addAll(messages);
-            return ConsumeConcurrentlyStatus.CONSUME_SUCCESS;
-        });
+        client.registerMessageListener((MessageListenerConcurrently) (messages, context) -> handle(messages)
+            ? ConsumeConcurrentlyStatus.CONSUME_SUCCESS : ConsumeConcurrentlyStatus.RECONSUME_LATER);
+    }
+
+    private boolean handle(List<MessageExt> messages) {
+        long now = System.currentTimeMillis();
+        messages.forEach(message -> deliveries.add(new Delivery(message, message.getReconsumeTimes(), now)));
+        return messages.stream().allMatch(handler);
     }
 
     public String clientId() {
@@ -54,12 +64,20 @@ public final class PushConsumer {
     }
 
     public List<MessageExt> received() {
-        return List.copyOf(received);
+        return deliveries.stream().map(Delivery::message).toList();
+    }
+
+    public List<Delivery> deliveries() {
+        return List.copyOf(deliveries);
+    }
+
+    public List<Integer> reconsumeTimes() {
+        return deliveries.stream().map(Delivery::reconsumeTimes).toList();
     }
 
     /** Waits for at least this many messages, and returns all so far. */
     public List<MessageExt> await(int count) {
-        eventually(() -> assertTrue(received.size() >= count, () -> "received only " + bodies(received)));
+        eventually(() -> assertTrue(deliveries.size() >= count, () -> "received only " + bodies(received())));
         return received();
     }
 

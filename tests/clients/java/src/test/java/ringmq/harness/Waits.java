@@ -1,5 +1,7 @@
 package ringmq.harness;
 
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
 import java.time.Duration;
 import org.awaitility.Awaitility;
 import org.awaitility.core.ConditionFactory;
@@ -25,5 +27,14 @@ public final class Waits {
 
     public static void eventually(ThrowingRunnable assertion) {
         within(PATIENCE).untilAsserted(assertion);
+    }
+
+    public static void untilAfter(long epochMillis) {
+        within(PATIENCE).until(() -> System.currentTimeMillis() > epochMillis);
+    }
+
+    /** Asserts that a wait was long enough. A busy machine can make any wait longer. */
+    public static void assertNotBefore(long earliestMillis, long actualMillis) {
+        assertTrue(actualMillis >= earliestMillis, () -> earliestMillis - actualMillis + " ms early");
     }
 }
