@@ -12,9 +12,11 @@ import static ringmq.harness.Messages.numbered;
 import static ringmq.harness.Messages.with;
 import static ringmq.harness.Waits.eventually;
 
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CopyOnWriteArrayList;
 import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
 import org.apache.rocketmq.client.exception.MQClientException;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
@@ -32,6 +34,8 @@ import ringmq.harness.RawConnection;
 import ringmq.harness.SharedBrokerTest;
 
 class RequestReplyTest extends SharedBrokerTest {
+    private final List<SendStatus> replyStatuses = new CopyOnWriteArrayList<>();
+
     @BeforeEach
     void createTopic() throws Exception {
         admin.createTopic(topic, 1);
@@ -45,6 +49,7 @@ class RequestReplyTest extends SharedBrokerTest {
 
         assertEquals(List.of("re: ping", "東京"), List.of(body(reply), reply.getUserProperty("città")));
         assertNotNull(reply.getProperty("PUSH_REPLY_TIME"));
+        awaitRepliesAcknowledged(1);
     }
 
     @Test
@@ -74,6 +79,7 @@ class RequestReplyTest extends SharedBrokerTest {
 
         eventually(() -> assertEquals(questions.size(), answers.size()));
         questions.forEach(question -> assertEquals("re: " + question, answers.get(question)));
+        awaitRepliesAcknowledged(questions.size());
     }
 
     /** Clients in one JVM share their open requests, so only a socket shows where a reply goes. */
@@ -118,7 +124,11 @@ class RequestReplyTest extends SharedBrokerTest {
         DefaultMQPushConsumer consumer = new DefaultMQPushConsumer(group);
         consumer.subscribe(topic, "*");
         clients.start(consumer,
-            request -> assertDoesNotThrow(() -> replies.send(replyTo(request))).getSendStatus() == SendStatus.SEND_OK);
+            request -> replyStatuses.add(assertDoesNotThrow(() -> replies.send(replyTo(request))).getSendStatus()));
+    }
+
+    private void awaitRepliesAcknowledged(int count) {
+        eventually(() -> assertEquals(Collections.nCopies(count, SendStatus.SEND_OK), replyStatuses));
     }
 
     private static Message replyTo(MessageExt request) throws MQClientException {

@@ -24,6 +24,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.IntStream;
 import org.apache.rocketmq.client.exception.MQBrokerException;
 import org.apache.rocketmq.client.producer.SendResult;
 import org.apache.rocketmq.common.message.Message;
@@ -122,7 +123,8 @@ class TransactionTest extends QuickBrokerTest {
 
     @Test
     void aMessageMayPutOffItsFirstCheck() throws Exception {
-        int immunitySeconds = 5;
+        // RocketMQ counts the rounds in which a half is immune as checks, so they must be fewer than the most.
+        int immunitySeconds = 4;
         TransactionProducer producer = clients.transactionProducer(group, topic);
         producer.commitWhenChecked();
         long sent = System.currentTimeMillis();
@@ -144,7 +146,7 @@ class TransactionTest extends QuickBrokerTest {
             () -> admin.readAll(EXHAUSTED).stream().filter(half -> half.getMsgId().equals(id)).findAny(),
             Optional::isPresent).orElseThrow();
 
-        eventually(() -> assertEquals(List.of("1", "2", "3", "4"), checkNumbers(producer)));
+        eventually(() -> assertEquals(IntStream.rangeClosed(1, MOST_CHECKS).boxed().toList(), checkNumbers(producer)));
         assertNotBefore(sent + TRANSACTION_TIMEOUT_MILLIS + (MOST_CHECKS - 1) * CHECK_INTERVAL_MILLIS,
             producer.checks().get(MOST_CHECKS - 1).millis());
         assertEquals(List.of("m", topic), List.of(body(kept), kept.getProperty("REAL_TOPIC")));
@@ -193,7 +195,7 @@ class TransactionTest extends QuickBrokerTest {
         producer.commitWhenChecked();
 
         assertEquals(List.of("m"), bodies(admin.read(queue, 1)));
-        assertEquals("1", checkNumbers(producer).get(0));
+        assertEquals(1, checkNumbers(producer).get(0));
     }
 
     @Test
@@ -217,7 +219,8 @@ class TransactionTest extends QuickBrokerTest {
         return clients.rawConnection().call(Codes.RESUME_HALF, Map.of("topic", topic, "msgId", offsetId)).getCode();
     }
 
-    private static List<String> checkNumbers(TransactionProducer producer) {
-        return producer.checks().stream().map(check -> check.message().getProperty("TRANSACTION_CHECK_TIMES")).toList();
+    private static List<Integer> checkNumbers(TransactionProducer producer) {
+        return producer.checks().stream().map(check -> check.message().getProperty("TRANSACTION_CHECK_TIMES"))
+            .map(Integer::valueOf).toList();
     }
 }

@@ -11,7 +11,7 @@ public abstract class QuickBrokerTest extends BrokerTest {
     protected static final List<Integer> LEVEL_SECONDS = List.of(1, 1, 1, 2, 3);
     protected static final int TRANSACTION_TIMEOUT_MILLIS = 2000;
     protected static final int CHECK_INTERVAL_MILLIS = 1000;
-    protected static final int MOST_CHECKS = 4;
+    protected static final int MOST_CHECKS = 6;
 
     @RegisterExtension
     final BeforeEachCallback attach = SharedBroker.attach(this, "quick",
