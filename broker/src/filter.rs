@@ -1,9 +1,11 @@
 //! Which messages a reader wants.
 
+use std::cell::RefCell;
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
-use ringmq_engine::{Selection, TagHash};
+use ringmq_engine::{QueueId, QueueOffset, ReadLimit, Records, Selection, Store, TagHash, Unread};
 
 /// The default wants every message. Clones share their content.
 #[derive(Clone, Default)]
@@ -44,6 +46,51 @@ impl Filter {
     /// A measure, in bytes, of the memory that it holds and of the work to apply it once.
     pub fn weight(&self) -> usize {
         self.weight
+    }
+
+    /// Reads within `offsets`, and also gives the offsets of the records that it returns.
+    pub(crate) fn read(
+        &self,
+        store: &Store,
+        queue: QueueId,
+        offsets: Range<QueueOffset>,
+        limit: ReadLimit,
+    ) -> Result<(Records, Vec<QueueOffset>), Unread> {
+        let bounded = Bounded {
+            filter: self,
+            end: offsets.end,
+            selected: RefCell::default(),
+        };
+        let records = store.read(queue, offsets.start, limit, &bounded)?;
+        Ok((records, bounded.selected.into_inner()))
+    }
+}
+
+struct Bounded<'a> {
+    filter: &'a Filter,
+    end: QueueOffset,
+    selected: RefCell<Vec<QueueOffset>>,
+}
+
+impl Selection for Bounded<'_> {
+    fn wants_tag(&self, tag: TagHash) -> bool {
+        self.filter.wants_tag(tag)
+    }
+
+    fn content_cost(&self) -> Option<usize> {
+        self.filter.content_cost()
+    }
+
+    fn wants_content(&self, record: &[u8]) -> bool {
+        self.filter.wants_content(record)
+    }
+
+    fn end(&self) -> QueueOffset {
+        self.end
+    }
+
+    fn note_selected(&self, offset: QueueOffset) {
+        self.selected.borrow_mut().push(offset);
     }
 }
 

@@ -1,4 +1,4 @@
-//! What messages mean: topics, groups, offsets and waiting pulls, and the loop that each core runs.
+//! What messages mean: topics, groups, offsets, leases and waiting pulls, and the loop that each core runs.
 //!
 //! A [`FrontEnd`] turns a protocol into [`Request`]s. Each goes to the shard that holds its queue,
 //! on this core or by mail on another, and gets one [`Reply`]. The control thread asks the same
@@ -8,6 +8,7 @@ mod catalog;
 mod core_loop;
 mod describe;
 mod filter;
+mod leases;
 mod link;
 mod offsets;
 mod post;
@@ -21,10 +22,10 @@ pub use catalog::{
 pub use core_loop::{Context, Core, FRONT_END, FrontEnd, Setup};
 pub use describe::describe_entry;
 pub use filter::Filter;
-pub use link::Link;
+pub use link::{Bell, Link};
 pub use post::Post;
 pub use request::{
-    CallId, Change, GroupOffset, Listing, Progress, Pull, PullStatus, Pulled, Query, Refusal,
-    Reply, Request, ShardReport, Volume,
+    Borrow, Borrowed, CallId, Change, GroupOffset, Listing, Loan, Progress, Pull, PullStatus,
+    Pulled, Query, Refusal, Reply, Request, Rivals, ShardReport, Volume,
 };
 pub use retention::CleaningHours;

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::task::Wake;
 
-use ringmq_engine::{QueueId, QueueOffset, ShardId, WriteError};
+use ringmq_engine::{Found, LookUp, QueueId, QueueOffset, ShardId, WriteError};
 use ringmq_net::Peer;
 use slab::Slab;
 use tokio::sync::{Notify, mpsc, oneshot};
@@ -32,10 +32,14 @@ impl<M> Clone for Link<M> {
     }
 }
 
-struct Bell(Notify);
+/// Lets a core wake a task of the control thread.
+#[derive(Default)]
+pub struct Bell(pub Notify);
 
 impl Wake for Bell {
     fn wake(self: Arc<Self>) {
+        // The first for those who wait now, and the second in case none does yet.
+        self.0.notify_waiters();
         self.0.notify_one();
     }
 }
@@ -92,6 +96,21 @@ impl<M> Link<M> {
         }
     }
 
+    /// Like [`Link::ask`], it leaves now.
+    pub fn look_up(
+        &self,
+        shard: ShardId,
+        asked: LookUp,
+    ) -> impl Future<Output = Result<Found, Refusal>> + use<M> {
+        let answer = self.ask(shard, Request::LookUp(asked));
+        async {
+            match answer.await? {
+                Reply::Found(found) => Ok(found),
+                other => unreachable!("{other:?} answers a look-up"),
+            }
+        }
+    }
+
     /// Every queue that has had a message, with its bounds.
     pub async fn queues(&self) -> Result<Vec<(QueueId, Range<QueueOffset>)>, Refusal> {
         let mut queues = Vec::new();
@@ -142,7 +161,7 @@ async fn carry<M>(
     mut to_cores: mpsc::UnboundedReceiver<Outgoing<M>>,
     from_cores: mpsc::UnboundedSender<M>,
 ) {
-    let bell = Arc::new(Bell(Notify::new()));
+    let bell = Arc::<Bell>::default();
     post.mailbox.wake_with(bell.clone().into());
     let (mut calls, mut outgoing, mut incoming) = (Slab::new(), Vec::new(), Vec::new());
     loop {

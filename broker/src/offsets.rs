@@ -2,14 +2,16 @@
 
 use std::time::Instant;
 
-use ringmq_engine::{Metadata, QueueId, QueueOffset, Store, WriteError};
+use ringmq_engine::{Metadata, QueueId, QueueOffset, Store, Unread, WriteError};
 use smallvec::SmallVec;
 
 use crate::request::Listing;
 
 const OFFSET_KEY: u8 = b'o';
+/// A queue is young until it loses a message, or its shard has logged this much since its first.
+const YOUNG_FOR_BYTES: u64 = 4 << 30;
 
-fn key(queue: QueueId, group: &str) -> SmallVec<[u8; 128]> {
+pub(crate) fn key(queue: QueueId, group: &str) -> SmallVec<[u8; 128]> {
     let mut key = SmallVec::new();
     key.push(OFFSET_KEY);
     key.extend_from_slice(&queue.0.to_be_bytes());
@@ -25,6 +27,14 @@ fn decode(value: &[u8]) -> Option<QueueOffset> {
 pub(crate) fn get(store: &Store, queue: QueueId, group: &str) -> Option<QueueOffset> {
     let offset = decode(store.metadata().get(&key(queue, group))?)?;
     Some(offset.min(store.bounds(queue).end))
+}
+
+/// Whether a group that has no offset starts at the queue's first message.
+pub(crate) fn is_young(store: &Store, queue: QueueId) -> Result<bool, Unread> {
+    Ok(match store.stored(queue, QueueOffset(0))? {
+        Some(first) => store.position() - first.position < YOUNG_FOR_BYTES,
+        None => store.bounds(queue).end == QueueOffset(0),
+    })
 }
 
 pub(crate) fn commit(

@@ -3,11 +3,12 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::task::Waker;
 use std::time::Duration;
 
 use ringmq_engine::{
-    Placement, QueueId, QueueOffset, ReadError, ReadLimit, Record, RecordKind, ShardId, Status,
-    WriteError,
+    Found, LookUp, Placement, QueueId, QueueOffset, ReadError, ReadLimit, Record, RecordKind,
+    Settlement, ShardId, Status, WriteError,
 };
 use ringmq_io::{FileRange, UnixMillis};
 use ringmq_net::Peer;
@@ -36,6 +37,27 @@ pub enum Request {
         queue: QueueId,
         kind: RecordKind,
         records: SmallVec<[Record; 1]>,
+    },
+    /// The same for a record that joins its queue only when it is `due`, or is released.
+    Hold {
+        queue: QueueId,
+        kind: RecordKind,
+        record: Record,
+        due: UnixMillis,
+    },
+    /// [`Reply::Done`], once the verdict on a held record has committed.
+    Settle(Settlement),
+    /// [`Reply::Found`].
+    LookUp(LookUp),
+    /// [`Reply::Borrowed`], once the leases have committed.
+    Borrow(Box<Borrow>),
+    /// Ends the leases of borrowed messages, or lets them run for `extension` from now.
+    /// [`Reply::Done`], once that has committed.
+    Return {
+        queue: QueueId,
+        group: Arc<str>,
+        offsets: SmallVec<[QueueOffset; 1]>,
+        extension: Option<Duration>,
     },
     /// [`Reply::Pulled`].
     Pull(Box<Pull>),
@@ -73,6 +95,10 @@ pub enum Query {
     Bounds,
     /// [`Reply::GroupOffset`], which counts every commit that was asked for before.
     GroupOffset(Arc<str>),
+    /// [`Reply::Time`], of the queue's first message.
+    FirstTime,
+    /// [`Reply::Record`].
+    Record(QueueOffset),
     /// [`Reply::OffsetAt`]: of the first message stored at or after this time, or the end.
     OffsetAt(UnixMillis),
     /// [`Reply::Progress`] of a group, or of the queue's producers.
@@ -85,7 +111,10 @@ pub enum Change {
     EnsureTopic(Arc<str>, TopicSettings),
     SetTopic(Arc<str>, TopicSettings),
     EnsureGroup(Arc<str>),
+    /// Leaves the topics that the group pops as they are.
     SetGroup(Arc<str>, GroupSettings),
+    /// Sets or removes one of a group's [`GroupSettings::popped_topics`].
+    SetPopping(Arc<str>, String, Option<i32>),
 }
 
 impl Change {
@@ -93,7 +122,8 @@ impl Change {
         let (Self::EnsureTopic(name, _)
         | Self::SetTopic(name, _)
         | Self::EnsureGroup(name)
-        | Self::SetGroup(name, _)) = self;
+        | Self::SetGroup(name, _)
+        | Self::SetPopping(name, ..)) = self;
         name
     }
 }
@@ -105,15 +135,64 @@ pub struct Pull {
     pub from: QueueOffset,
     pub limit: ReadLimit,
     pub filter: Filter,
+    pub rivals: Option<Rivals>,
     /// How long to wait for a message if there is none.
     pub patience: Duration,
     /// An offset to commit on the way, unawaited.
     pub commit: Option<QueueOffset>,
 }
 
+/// Other members of a pull's group, who want messages that it does not.
+#[derive(Clone, Debug)]
+pub struct Rivals {
+    pub only_theirs: Filter,
+    /// Whether the pull goes past those messages, and reports them. Otherwise it waits there.
+    pub are_passed: bool,
+}
+
+/// Asks for messages that are then hidden from the rest of the group for some time.
+#[derive(Debug)]
+pub struct Borrow {
+    /// In the order in which to try them.
+    pub queues: Vec<QueueId>,
+    pub group: Arc<str>,
+    pub limit: ReadLimit,
+    pub filter: Filter,
+    pub time: Duration,
+    /// Whether a queue lends nothing new until all that it has lent is returned.
+    pub in_order: bool,
+    /// Whether a group that has no offset starts at the first message even of an old queue.
+    pub from_first: bool,
+    /// Woken when one of the queues may have more. Each keeps only the group's latest.
+    pub bell: Waker,
+}
+
+#[derive(Debug, Default)]
+pub struct Borrowed {
+    pub loans: Vec<Loan>,
+    /// How many messages in the queues were never lent.
+    pub left: u64,
+    /// When to ask again even if the bell has not rung.
+    pub more_at: Option<UnixMillis>,
+}
+
+/// Some messages of one queue. One that was lent before has a loan to itself.
+#[derive(Debug)]
+pub struct Loan {
+    pub queue: QueueId,
+    pub offsets: Vec<QueueOffset>,
+    pub earlier_deliveries: u32,
+    /// The records end to end.
+    pub runs: Vec<FileRange>,
+}
+
 #[derive(Debug)]
 pub enum Reply {
     Done,
+    Found(Found),
+    Borrowed(Borrowed),
+    Record(Option<FileRange>),
+    Time(Option<UnixMillis>),
     Appended(SmallVec<[Placement; 1]>),
     Pulled(Pulled),
     Bounds(Range<QueueOffset>),
@@ -137,6 +216,8 @@ pub struct Pulled {
     pub bounds: Range<QueueOffset>,
     /// The records end to end.
     pub runs: Vec<FileRange>,
+    /// Those before `next` that only [`Rivals`] want.
+    pub passed: Vec<FileRange>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -200,6 +281,10 @@ pub enum Refusal {
     Write(#[from] WriteError),
     #[error(transparent)]
     Read(#[from] ReadError),
+    #[error("no such message is being held; it may have been delivered or withdrawn")]
+    NotHeld,
+    #[error("the group has not been given such a message, or is done with it")]
+    NotLent,
     #[error("a topic may have at most {0} queues")]
     TooManyQueues(u32),
     #[error("what is read from the disk does not stay in memory; give the broker more of it")]

@@ -1,7 +1,7 @@
 //! A checkpoint saves what the log said at some frame, so that a restart replays only the rest.
 //!
 //! It is written in parts over many turns while the log grows, so later parts may be ahead of its
-//! [`Begin`]. Replaying from there puts that right: notes repeat harmlessly, and queues skip what
+//! [`Begin`]. Replaying from there puts that right: notes repeat harmlessly, and indexes skip what
 //! they have. A checkpoint is derived, so one that is unreadable for any reason is just ignored.
 
 use std::io;
@@ -16,20 +16,25 @@ use crate::commitlog::frame::{LogId, Tip};
 use crate::commitlog::segment::TimeSpan;
 use crate::commitlog::table::{self, Item};
 use crate::contents::Contents;
-use crate::cq::pages::{Pages, SavedPages};
+use crate::cq::keys::Bucket;
+use crate::cq::pages::SavedPages;
 use crate::cq::queue::Queue;
 use crate::damage::Damage;
+use crate::held::Shelf;
 use crate::ids::{LogPosition, QueueId};
 
 pub(crate) const FILE_NAME: &str = "checkpoint";
 /// Raise it with any change to what is saved here or in a page.
-const LAYOUT: u32 = 1;
+const LAYOUT: u32 = 2;
 const PART_HEADER_LEN: usize = 12;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Part {
     Begin(Begin),
     Queues(Vec<(QueueId, Queue)>),
+    /// The key index's next buckets.
+    Keys(Vec<Bucket>),
+    Held(Shelf),
     Metadata(#[serde(with = "serde_bytes")] Vec<u8>),
     End(End),
 }
@@ -93,19 +98,25 @@ impl Part {
 }
 
 impl Checkpoint {
-    /// Reads the checkpoint in `folder`, whose file has `len` bytes.
-    pub async fn read(disk: &Disk, folder: &Path, len: u64, pages: Pages) -> io::Result<Self> {
+    /// Reads the checkpoint in `folder`, whose file has `len` bytes, into empty `contents`.
+    pub async fn read(
+        disk: &Disk,
+        folder: &Path,
+        len: u64,
+        mut contents: Contents,
+    ) -> io::Result<Self> {
         let (file, mut at) = (disk.open(&folder.join(FILE_NAME)).await?, 0);
         let out_of_order = || io::Error::other("its parts are out of order");
         let Part::Begin(begin) = Part::read(disk, &file, &mut at, len).await? else {
             return Err(out_of_order());
         };
-        let mut contents = Contents::new(pages);
         (contents.start, contents.last_gap) = (begin.start, begin.last_gap);
         loop {
             match Part::read(disk, &file, &mut at, len).await? {
                 Part::Begin(_) => return Err(out_of_order()),
                 Part::Queues(queues) => contents.index.queues.extend(queues),
+                Part::Keys(buckets) => contents.index.keys.buckets.extend(buckets),
+                Part::Held(shelf) => contents.index.held = shelf,
                 Part::Metadata(notes) => {
                     for item in table::items(&notes) {
                         if let Item::Note(note) = item {

@@ -12,7 +12,8 @@ pub struct Config {
     pub retention: Retention,
     /// Bytes of log that the scrub checks in a second; 0 turns it off.
     pub scrub_rate: u64,
-    /// Lets the caller write a record's placement into it, before it is checksummed.
+    /// Lets the caller write a record's placement into it, before it is checksummed: when it is
+    /// first held, and when it joins its queue.
     pub stamp: fn(RecordKind, &mut [u8], &Placement),
     pub tuning: Tuning,
 }
@@ -52,6 +53,10 @@ pub struct Tuning {
     pub pages_per_file: u64,
     /// Consume-queue pages are written out in batches of this many.
     pub pages_per_write: u64,
+    /// A look-up by key reads one of so many parts of the key index. Each keeps a page in memory.
+    pub key_buckets: usize,
+    /// The entries of held records leave memory in sorted runs of this many.
+    pub held_run_len: usize,
     /// Bytes of log between checkpoints, which is what a restart replays.
     pub checkpoint_distance: u64,
     /// Bytes that a checkpoint or a snapshot encodes in one turn.
@@ -105,6 +110,8 @@ impl Default for Tuning {
             unsynced_bytes: 32 << 20,
             pages_per_file: 1 << 17,
             pages_per_write: 256,
+            key_buckets: 2048,
+            held_run_len: 1 << 14,
             checkpoint_distance: 128 << 20,
             chunk_size: 64 << 10,
             retention_interval: Duration::from_secs(10),

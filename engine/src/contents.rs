@@ -1,27 +1,32 @@
 //! What the log says, up to some frame. Commits, recovery and reindexing all build it the same way.
 
 use crate::commitlog::frame::{Header, frame_len};
+use crate::commitlog::held::HeldEntry;
 use crate::commitlog::table::{self, BOUNDS_LEN, Item, Note};
 use crate::commitlog::walk::Step;
-use crate::cq::ConsumeQueues;
+use crate::config::Tuning;
+use crate::cq::Index;
 use crate::cq::entry::Entry;
 use crate::cq::pages::Pages;
+use crate::held::Shelf;
 use crate::ids::{LogPosition, QueueId};
 use crate::metadata::Metadata;
 
 pub(crate) struct Contents {
-    pub index: ConsumeQueues,
+    pub index: Index,
     pub metadata: Metadata,
     /// Nothing before this is needed.
     pub start: LogPosition,
     /// The latest damage, which gets the blame for records that turn out to be missing.
     pub last_gap: LogPosition,
+    held_run_len: usize,
 }
 
 impl Contents {
-    pub fn new(pages: Pages) -> Self {
+    pub fn new(pages: Pages, tuning: &Tuning) -> Self {
         Self {
-            index: ConsumeQueues::new(pages),
+            index: Index::new(pages, tuning),
+            held_run_len: tuning.held_run_len,
             metadata: Metadata::default(),
             start: LogPosition(0),
             last_gap: LogPosition(0),
@@ -31,7 +36,16 @@ impl Contents {
     /// Applies the next frame. Records that a queue has already are skipped, and such a queue is
     /// returned: that is in order only while replaying over a checkpoint.
     pub fn apply(&mut self, header: &Header, table: &[u8]) -> Option<QueueId> {
-        let ConsumeQueues { queues, pages } = &mut self.index;
+        let Index {
+            queues,
+            keys,
+            held,
+            pages,
+        } = &mut self.index;
+        let is_news = header.position >= held.replay_from;
+        let hold = |held: &mut Shelf, pages: &mut Pages, entry| {
+            held.add(entry, header.end(), self.held_run_len, pages);
+        };
         let lost = Entry::lost(self.last_gap, header.time);
         let mut position = header.position + header.records().start as u64;
         let mut repeated = None;
@@ -55,6 +69,9 @@ impl Contents {
                         if index >= known {
                             queue.push(&entry, pages);
                         }
+                        for key in slot.keys() {
+                            keys.add(key, &entry, header.position, pages);
+                        }
                         position = entry.end();
                     }
                 }
@@ -63,7 +80,18 @@ impl Contents {
                     queue.trim(start);
                     queue.skip_to(end, &lost, pages);
                 }
-                Item::Note(Note::LogStart(start)) => self.start = self.start.max(start),
+                Item::Note(Note::LogStart(start)) => {
+                    self.start = self.start.max(start);
+                    held.trim(start);
+                }
+                Item::Held(entry) | Item::Note(Note::Postponed(entry)) if is_news => {
+                    hold(held, pages, entry);
+                }
+                Item::Note(Note::Settled(key)) if is_news => {
+                    hold(held, pages, HeldEntry::settled(key, header.position));
+                }
+                Item::Note(Note::Fired(mark)) if is_news => held.mark_fired(mark),
+                Item::Held(_) => {}
                 Item::Note(note) => self.metadata.apply(&note),
             }
         }

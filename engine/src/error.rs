@@ -84,3 +84,14 @@ pub enum ReadError {
     #[error("the queue's index is damaged and is being rebuilt from the log; try again shortly")]
     Reindexing,
 }
+
+/// Why an owner's word on a held record was not carried out.
+#[derive(Clone, Debug, Error, PartialEq, Eq)]
+pub enum SettleError {
+    #[error("no such message is being held")]
+    NotHeld,
+    #[error(transparent)]
+    Read(#[from] ReadError),
+    #[error(transparent)]
+    Write(#[from] WriteError),
+}

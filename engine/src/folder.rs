@@ -14,7 +14,7 @@ use crate::config::Config;
 use crate::error::{InPath, OpenError};
 use crate::files::{list_if_present, number_in_name};
 use crate::ids::{LogPosition, ShardId};
-use crate::room::Room;
+use crate::room::{Demand, Room};
 
 pub const MAX_SHARDS: usize = ShardId::MAX.0 as usize + 1;
 /// Empty files in `commitlog/` whose names say these two things, where no flipped bit in a file
@@ -33,6 +33,8 @@ pub struct DataFolder {
 struct Usage {
     allocated: AtomicU64,
     snapshot: AtomicU64,
+    held: AtomicU64,
+    carried: AtomicU64,
     /// The time of the segment that the shard would delete next.
     oldest: AtomicU64,
 }
@@ -57,9 +59,12 @@ impl DataFolder {
             {
                 return Err(OpenError::MissingLog { path: logs, index });
             }
-            let mark = format!("{FORMAT_MARK}{FORMAT_VERSION}");
-            block_on(io, async |disk| put_mark(disk, &logs, &mark).await).in_path(&logs)?;
         }
+        // Older formats are a part of this one, but an older broker must not open what follows.
+        block_on(io, async |disk| {
+            set_mark(disk, &logs, &entries, FORMAT_MARK, FORMAT_VERSION.into()).await
+        })
+        .in_path(&logs)?;
         for shard in folder.shards().skip(marked) {
             match folder.create_log_if_missing(io, shard, config) {
                 // What is stored must open on a full disk too, however many cores there are now.
@@ -74,14 +79,7 @@ impl DataFolder {
         let count = folder.shards.len();
         block_on(io, async |disk| {
             sync_with_parents(disk, &logs).await?;
-            if marked == count {
-                return Ok(());
-            }
-            put_mark(disk, &logs, &format!("{SHARDS_MARK}{count}")).await?;
-            for old in marks(&entries, SHARDS_MARK) {
-                (disk.remove(&logs.join(format!("{SHARDS_MARK}{old}")))).await?;
-            }
-            Ok(())
+            set_mark(disk, &logs, &entries, SHARDS_MARK, count).await
         })
         .in_path(&logs)?;
         Ok(Arc::new(folder))
@@ -124,6 +122,8 @@ impl DataFolder {
         let usage = |_| Usage {
             allocated: AtomicU64::new(0),
             snapshot: AtomicU64::new(0),
+            held: AtomicU64::new(0),
+            carried: AtomicU64::new(0),
             oldest: AtomicU64::new(u64::MAX),
         };
         Self {
@@ -162,17 +162,17 @@ impl DataFolder {
 
     /// All shards get the same answer, so that each frees room when any lacks it.
     pub(crate) async fn room(&self, disk: &Disk, config: &Config) -> io::Result<Room> {
-        let snapshots = self.shards.iter().map(|s| s.snapshot.load(Relaxed));
-        let snapshot = snapshots.max().unwrap_or(0);
         let space = disk.space(&self.logs()).await?;
-        let allocated = self.shards.iter().map(|s| s.allocated.load(Relaxed)).sum();
-        Ok(Room::new(
-            space,
-            allocated,
-            self.shards.len(),
-            snapshot,
-            config,
-        ))
+        let each =
+            |of: fn(&Usage) -> &AtomicU64| self.shards.iter().map(move |s| of(s).load(Relaxed));
+        let demand = Demand {
+            shards: self.shards.len() as u64,
+            allocated: each(|usage| &usage.allocated).sum(),
+            snapshot: each(|usage| &usage.snapshot).max().unwrap_or(0),
+            held: each(|usage| &usage.held).sum(),
+            carried: each(|usage| &usage.carried).sum(),
+        };
+        Ok(Room::new(space, demand, config))
     }
 
     pub(crate) async fn first_segment_size(&self, disk: &Disk, config: &Config) -> io::Result<u64> {
@@ -187,10 +187,12 @@ impl DataFolder {
             .store(bytes, Relaxed);
     }
 
-    pub(crate) fn set_snapshot_len(&self, shard: ShardId, bytes: u64) {
-        self.shards[usize::from(shard.0)]
-            .snapshot
-            .store(bytes, Relaxed);
+    /// The arguments are those of [`Demand`], for one shard.
+    pub(crate) fn set_demand(&self, shard: ShardId, snapshot: u64, held: u64, carried: u64) {
+        let usage = &self.shards[usize::from(shard.0)];
+        usage.snapshot.store(snapshot, Relaxed);
+        usage.held.store(held, Relaxed);
+        usage.carried.store(carried, Relaxed);
     }
 
     /// Says how old the shard's next segment to delete is, and returns whether no shard has older.
@@ -230,10 +232,24 @@ fn marks(entries: &[DirEntry], prefix: &str) -> impl Iterator<Item = usize> {
     (entries.iter()).filter_map(move |entry| entry.name.strip_prefix(prefix)?.parse().ok())
 }
 
-async fn put_mark(disk: &Disk, logs: &Path, name: &str) -> io::Result<()> {
-    disk.make_folder(logs).await?;
-    disk.create(&logs.join(name)).await?;
-    disk.sync_folder(logs).await
+/// Replaces the marks with this prefix among `entries`, unless they say `value` already.
+async fn set_mark(
+    disk: &Disk,
+    logs: &Path,
+    entries: &[DirEntry],
+    prefix: &str,
+    value: usize,
+) -> io::Result<()> {
+    let path = |value| logs.join(format!("{prefix}{value}"));
+    if marks(entries, prefix).max() != Some(value) {
+        disk.make_folder(logs).await?;
+        disk.create(&path(value)).await?;
+        disk.sync_folder(logs).await?;
+        for old in marks(entries, prefix) {
+            disk.remove(&path(old)).await?;
+        }
+    }
+    Ok(())
 }
 
 /// Whoever made any of these folders may not have synced it, and a power cut would take it all.

@@ -5,6 +5,7 @@ use std::ops::{Add, Sub};
 
 use ringmq_io::UnixMillis;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 macro_rules! number {
     ($(#[$doc:meta])* $name:ident($inner:ty)) => {
@@ -63,17 +64,32 @@ number! {
     TagHash(u32)
 }
 number! {
+    /// The caller's hash of something that a record can be found by. All its bits must be mixed.
+    KeyHash(u64)
+}
+number! {
     /// The caller's name for a record's encoding.
     RecordKind(u8)
 }
 with_distances!(QueueOffset);
 with_distances!(LogPosition);
 
+/// A record's keys.
+pub type Keys = SmallVec<[KeyHash; 2]>;
+
+impl KeyHash {
+    /// The hashes that lie end to end in `bytes`.
+    pub(crate) fn all_in(bytes: &[u8]) -> impl Iterator<Item = Self> {
+        (bytes.as_chunks().0.iter()).map(|&hash| Self(u64::from_le_bytes(hash)))
+    }
+}
+
 /// Where and when a record was stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Placement {
     pub shard: ShardId,
     pub position: LogPosition,
+    /// For a held record, the time when it is due.
     pub offset: QueueOffset,
     pub time: UnixMillis,
 }

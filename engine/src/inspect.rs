@@ -8,7 +8,7 @@ use ringmq_io::{Io, UnixMillis, block_on};
 use crate::commitlog::frame::Tip;
 use crate::commitlog::segment;
 use crate::commitlog::table::{self, Item, Note};
-use crate::commitlog::walk::{Frame, RecordSlot, Step, Walker};
+use crate::commitlog::walk::{Frame, RecordPlace, RecordSlot, Step, Walker};
 use crate::config::Config;
 use crate::damage::{DamageKind, segment_name};
 use crate::error::{InPath, OpenError};
@@ -131,18 +131,23 @@ impl Survey {
                     self.expect(queue, end, 0);
                     self.bounds.entry(queue).or_default().start = start;
                 }
-                Note::Put { .. } | Note::Delete { .. } => {}
+                _ => {}
             }
         }
         for record in frame.records() {
             let sound = frame.record_in(bytes, &record);
             visit(Seen::Record(&record, sound));
             self.records += 1;
-            self.expect(record.queue, record.offset, 1);
+            let lost = match record.place {
+                RecordPlace::Queue(queue, offset) => {
+                    self.expect(queue, offset, 1);
+                    Some((queue, offset..offset + 1))
+                }
+                RecordPlace::Held(_) => None,
+            };
             if sound.is_none() {
-                let (at, lost) = (record.position, record.offset..record.offset + 1);
-                let stretch = at..at + u64::from(record.len);
-                self.found(DamageKind::Record, stretch, at, Some((record.queue, lost)));
+                let at = record.position;
+                self.found(DamageKind::Record, at..at + u64::from(record.len), at, lost);
             }
         }
     }

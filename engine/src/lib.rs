@@ -1,7 +1,7 @@
-//! One shard's store: a commit log with group commit, consume queues, metadata and retention.
+//! One shard's store: a commit log with group commit, its indexes, metadata and retention.
 //!
-//! The engine knows no protocol. It stores opaque [`Record`]s in numbered queues, and small keyed
-//! values beside them. The log is the only truth: all else is derived from it, and rebuilt when
+//! The engine knows no protocol. It stores opaque [`Record`]s in numbered queues, at once or after
+//! holding them, and small keyed values beside them. The log is the only truth: all else is derived from it, and rebuilt when
 //! missing or damaged. It reaches the disk only through [`ringmq_io::Io`], and once a [`Store`] is
 //! open it never waits for it.
 
@@ -12,10 +12,12 @@ mod config;
 mod contents;
 mod cq;
 mod damage;
+mod desk;
 mod error;
 mod files;
 mod flush;
 mod folder;
+mod held;
 mod histogram;
 mod ids;
 mod inspect;
@@ -27,17 +29,22 @@ mod room;
 mod shared;
 mod store;
 
+pub use chores::look_up::{Found, LookUp};
+pub use chores::release::{Settlement, Verdict};
 pub use commitlog::frame::FORMAT_VERSION;
+pub use commitlog::held::{Fired, HeldEntry, HeldKey};
 pub use commitlog::table::Note;
-pub use commitlog::walk::RecordSlot;
+pub use commitlog::walk::{RecordPlace, RecordSlot};
 pub use config::{Config, FlushMode, Retention, Tuning};
 pub use damage::DamageKind;
-pub use error::{OpenError, ReadError, WriteError};
+pub use error::{OpenError, ReadError, SettleError, WriteError};
 pub use flush::group::Record;
 pub use flush::{Commit, Ticket};
 pub use folder::{DataFolder, MAX_SHARDS};
 pub use histogram::Histogram;
-pub use ids::{LogPosition, Placement, QueueId, QueueOffset, RecordKind, ShardId, TagHash};
+pub use ids::{
+    KeyHash, Keys, LogPosition, Placement, QueueId, QueueOffset, RecordKind, ShardId, TagHash,
+};
 pub use inspect::{Finding, Seen, Survey, survey};
 pub use metadata::Metadata;
 pub use policy::{ByAge, RetentionPolicy};

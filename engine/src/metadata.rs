@@ -66,7 +66,7 @@ impl Metadata {
                 (key, self.values.insert(key.into(), value.into()))
             }
             Note::Delete { key } => (key, self.values.remove(key)),
-            Note::Bounds { .. } | Note::LogStart(_) => return,
+            _ => return,
         };
         self.encoded_len -= old.map_or(0, |old| PUT_OVERHEAD + key.len() + old.len());
     }

@@ -49,6 +49,14 @@ pub trait Selection {
     fn wants_content(&self, _record: &[u8]) -> bool {
         true
     }
+
+    /// The read stops short of this offset.
+    fn end(&self) -> QueueOffset {
+        QueueOffset(u64::MAX)
+    }
+
+    /// Is told of each record that the read returns.
+    fn note_selected(&self, _offset: QueueOffset) {}
 }
 
 impl Selection for () {}
@@ -106,7 +114,7 @@ pub(crate) fn in_index<T: Default>(
     let contents = shard.contents.borrow();
     let found = (contents.index.reader(queue)).map_or(Ok(T::default()), |mut r| find(&mut r));
     found.map_err(|fault| match fault {
-        PageFault::Damaged => Unread::Error(shard.report_index_damage()),
+        PageFault::Damaged | PageFault::Deleted => Unread::Error(shard.report_index_damage()),
         PageFault::Cold(first) => Unread::Cold(Cold {
             first,
             position: None,
@@ -180,7 +188,7 @@ fn choose(
     };
     let Range { start, end } = reader.bounds();
     let from = from.clamp(start, end);
-    let end = end.min(from + MAX_SCAN.max(limit.records) as u64);
+    let end = (end.min(selection.end())).min(from + MAX_SCAN.max(limit.records) as u64);
     let mut chosen = Vec::with_capacity(limit.records.min((end - from) as usize));
     let (mut next, mut bytes) = (from, 0);
     while next < end && chosen.len() < limit.records.max(1) {
@@ -287,7 +295,7 @@ impl<S: Selection> Gathering<'_, S> {
             self.selection.content_cost().unwrap_or(0),
         );
         let (mut run, mut is_full) = (0..0, false);
-        for (index, (_, entry)) in part.iter().enumerate() {
+        for (index, (offset, entry)) in part.iter().enumerate() {
             let (at, len, count) = (
                 (entry.position - start) as usize,
                 entry.len as usize,
@@ -311,6 +319,7 @@ impl<S: Selection> Gathering<'_, S> {
             }
             run.end = index + 1;
             if is_wanted {
+                self.selection.note_selected(*offset);
                 self.records.count += 1;
                 self.bytes += len;
             }

@@ -10,6 +10,21 @@ use crate::config::Config;
 const BLOCK: u64 = 4096;
 const SNAPSHOTS_PER_SEGMENT: u64 = 3;
 const RESERVE_SEGMENTS: u64 = 4;
+/// Held records may take one part in so many of the room. Retention can then always make headway.
+const ROOM_PER_HELD_BYTE: u64 = 4;
+
+/// What all shards together take and need.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Demand {
+    pub shards: u64,
+    /// What their segments take.
+    pub allocated: u64,
+    /// The largest of their snapshots.
+    pub snapshot: u64,
+    pub held: u64,
+    /// What each would copy of that to free one segment.
+    pub carried: u64,
+}
 
 pub(crate) struct Room {
     /// Bytes that can still be allocated, on the disk and under the size cap.
@@ -21,21 +36,21 @@ pub(crate) struct Room {
     /// The same, snapshots aside.
     unit: u64,
     pub is_capped: bool,
+    /// How many more bytes each shard may hold.
+    pub left_for_held: u64,
     disk_free: u64,
     reserve: u64,
     shards: u64,
 }
 
 impl Room {
-    /// `allocated` is what the segments of all `shards` take.
-    pub fn new(
-        space: Space,
-        allocated: u64,
-        shards: usize,
-        snapshot: u64,
-        config: &Config,
-    ) -> Self {
-        let shards = shards as u64;
+    pub fn new(space: Space, demand: Demand, config: &Config) -> Self {
+        let Demand {
+            shards,
+            allocated,
+            snapshot,
+            ..
+        } = demand;
         let cap = config.retention.size_cap.unwrap_or(u64::MAX);
         let under_cap = cap.saturating_sub(allocated);
         let disk_size = (space.used + space.free).max(1);
@@ -51,7 +66,11 @@ impl Room {
             least_segment: whole_blocks(least_segment.max(for_snapshot)),
             unit: least_segment,
             disk_free: space.free,
-            reserve: shards * (RESERVE_SEGMENTS * least_segment + for_snapshot),
+            reserve: shards * (RESERVE_SEGMENTS * least_segment + for_snapshot)
+                + 2 * demand.carried,
+            left_for_held: ((allocated + space.free.min(under_cap)) / ROOM_PER_HELD_BYTE)
+                .saturating_sub(demand.held)
+                / shards,
             is_capped: under_cap < space.free,
             shards,
         }
@@ -100,7 +119,11 @@ mod tests {
     const MIB: u64 = 1 << 20;
 
     fn room(used: u64, free: u64) -> Room {
-        Room::new(Space { used, free }, 0, 2, 0, &Config::default())
+        let demand = Demand {
+            shards: 2,
+            ..Demand::default()
+        };
+        Room::new(Space { used, free }, demand, &Config::default())
     }
 
     #[test]

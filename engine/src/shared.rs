@@ -16,6 +16,7 @@ use crate::cq::pages::PageNumber;
 use crate::damage::{self, Damage, DamageKind};
 use crate::error::{ReadError, WriteError};
 use crate::flush::Groups;
+use crate::flush::group::{Ending, Group};
 use crate::folder::DataFolder;
 use crate::histogram::Histogram;
 use crate::ids::{LogPosition, ShardId};
@@ -55,8 +56,14 @@ pub(crate) struct Signals {
     pub carry_from: RefCell<Option<Box<[u8]>>>,
     /// The pages before this should be written without delay.
     pub write_pages_to: Cell<PageNumber>,
-    /// Retention has freed room, and the log's reserve should have it before anything else does.
-    pub freed_room: Cell<bool>,
+    /// Retention has freed room or needs some, and the log's reserve should have it first.
+    pub room_changed: Cell<bool>,
+    /// The size of the frames in which retention is copying held records.
+    pub carrying: Cell<u64>,
+    /// How many more bytes may be held, as of the last measure of the room.
+    pub left_for_held: Cell<Option<u64>>,
+    /// Whether a chore is acting on held records.
+    is_held_busy: Cell<bool>,
     pub wants_checkpoint: Cell<bool>,
     /// Where a restart would begin its replay.
     pub checkpointed: Cell<LogPosition>,
@@ -64,6 +71,14 @@ pub(crate) struct Signals {
     pub reindexing: Cell<bool>,
     /// Lets the rebuilding of the index catch up with the log.
     pub writes_paused: Cell<bool>,
+}
+
+pub(crate) struct HeldTurn<'a>(&'a Cell<bool>);
+
+impl Drop for HeldTurn<'_> {
+    fn drop(&mut self) {
+        self.0.set(false);
+    }
 }
 
 /// What a shard has done since it opened.
@@ -77,6 +92,11 @@ pub struct Counters {
     pub deleted_records: u64,
     /// Those of them that someone still needed.
     pub deleted_needed_records: u64,
+    /// Records that were held, and those released because they were due.
+    pub held_records: u64,
+    pub fired_records: u64,
+    /// Held records that retention copied forward.
+    pub carried_records: u64,
     pub cold_reads: u64,
     pub scrubbed_bytes: u64,
     /// How often the index was rebuilt while the shard served.
@@ -153,8 +173,49 @@ impl Shared {
     }
 
     pub async fn room(&self, disk: &Disk) -> io::Result<Room> {
-        self.folder.set_snapshot_len(self.id, self.snapshot_len());
-        self.folder.room(disk, &self.config).await
+        let held = self.contents.borrow().index.held.bytes();
+        let carried = held.min(self.log.borrow().largest_segment());
+        (self.folder).set_demand(self.id, self.snapshot_len(), held, carried);
+        let room = self.folder.room(disk, &self.config).await?;
+        self.signals.left_for_held.set(Some(room.left_for_held));
+        Ok(room)
+    }
+
+    /// The very last of the reserve is for the snapshot that lets retention free room.
+    pub fn check_room_for_notes(&self, len: usize) -> Result<(), WriteError> {
+        let log = self.log.borrow();
+        let kept = || 2 * self.snapshot_len() + self.config.tuning.least_segment_size / 8;
+        match &log.shortage {
+            Some(shortage) if log.left() < len as u64 + kept() => {
+                Err(WriteError::Full(shortage.clone()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Waits until no other chore acts on held records.
+    pub async fn take_held_turn(&self, disk: &Disk) -> HeldTurn<'_> {
+        let is_busy = &self.signals.is_held_busy;
+        disk.until(|| !is_busy.get()).await;
+        is_busy.set(true);
+        HeldTurn(is_busy)
+    }
+
+    pub fn is_held_busy(&self) -> bool {
+        self.signals.is_held_busy.get()
+    }
+
+    /// Has what a chore put together written in one frame, and waits for that.
+    pub async fn commit(&self, disk: &Disk, mut group: Group) -> Ending {
+        let watcher = group.watcher.insert(Default::default()).clone();
+        self.groups.borrow_mut().join(group, disk.now().instant);
+        let mut ending = None;
+        disk.until(|| {
+            ending = watcher.take();
+            ending.is_some()
+        })
+        .await;
+        ending.expect("the wait ends only with it")
     }
 
     pub fn publish_allocated(&self) {

@@ -8,15 +8,19 @@ use std::time::{Duration, Instant};
 
 use ringmq_io::{Chores, Completion, Io, UnixMillis, block_on, earliest};
 
-use crate::chores::warm::{MAX_WORKERS, Warming};
+use crate::chores::look_up::{self, Found, LookUp};
+use crate::chores::release::{self, Settlement, Settlements};
 use crate::chores::{checkpoint, index, prepare, retain, scrub, sync, warm, write};
 use crate::commitlog::frame::LogId;
-use crate::commitlog::table::{Note, RUN_LEN, SLOT_LEN};
+use crate::commitlog::held::HeldKey;
+use crate::commitlog::table::{Note, RUN_LEN, slot_len};
 use crate::config::{Config, FlushMode};
-use crate::error::{OpenError, ReadError, WriteError};
-use crate::flush::group::Record;
+use crate::desk::Desk;
+use crate::error::{OpenError, ReadError, SettleError, WriteError};
+use crate::flush::group::{Group, Record};
 use crate::flush::{Commit, Ticket};
 use crate::folder::DataFolder;
+use crate::held::envelope::Envelope;
 use crate::ids::{LogPosition, QueueId, QueueOffset, RecordKind, ShardId};
 use crate::metadata::{GIVEN_UP, Metadata, given_up_entry};
 use crate::policy::RetentionPolicy;
@@ -31,13 +35,18 @@ const MAX_WAITING_NOTES: usize = 16 << 20;
 /// A change that nobody waits for rides with the next frame, or gets its own after this long.
 const UNHURRIED: Duration = Duration::from_millis(100);
 
+const TOO_MUCH_HELD: &str =
+    "delayed and half messages take a quarter of the store's room, which is their limit";
+
 /// A commit log, its queues and its metadata. Reads see only what has committed.
 ///
 /// The owner passes it the completions that carry its shard's number as their owner, and calls
 /// [`Store::advance`] before each wait.
 pub struct Store {
     shared: Rc<Shared>,
-    warming: Rc<Warming>,
+    warming: Rc<Desk<Cold, Result<(), ReadError>>>,
+    look_ups: Rc<Desk<LookUp, Result<Found, ReadError>>>,
+    settlements: Rc<Settlements>,
     chores: Chores,
 }
 
@@ -97,10 +106,14 @@ impl Store {
         if shared.config.scrub_rate > 0 {
             start!(scrub::run);
         }
-        let warming = Rc::default();
+        let settlements = Rc::<Settlements>::default();
+        let desk = settlements.clone();
+        start!(release::run, &desk);
         Ok(Self {
             shared,
-            warming,
+            warming: Rc::default(),
+            look_ups: Rc::default(),
+            settlements,
             chores,
         })
     }
@@ -140,12 +153,58 @@ impl Store {
         records: impl AsRef<[Record]> + IntoIterator<Item = Record>,
         now: Instant,
     ) -> Result<Ticket, WriteError> {
-        let len = |record: &Record| record.bytes.len() + 2 * (RUN_LEN + SLOT_LEN);
-        self.admit(records.as_ref().iter().map(len).sum())?;
-        if let Some(shortage) = self.shared.shortage() {
-            return Err(WriteError::Full(shortage));
+        self.admit_records(records.as_ref())?;
+        Ok(self.shared.groups.borrow_mut().append(now, |group| {
+            (records.into_iter()).for_each(|record| group.add(queue, kind, record));
+        }))
+    }
+
+    /// Stores a record that joins its queue when it is `due`, or when [`Store::settle`] says so.
+    pub fn hold(
+        &mut self,
+        queue: QueueId,
+        kind: RecordKind,
+        record: Record,
+        due: UnixMillis,
+        now: Instant,
+    ) -> Result<Ticket, WriteError> {
+        let len = self.admit_records(std::slice::from_ref(&record))?;
+        let left = &self.shared.signals.left_for_held;
+        if let Some(bytes) = left.get() {
+            let full = || WriteError::Full(TOO_MUCH_HELD.into());
+            left.set(Some(bytes.checked_sub(len as u64).ok_or_else(full)?));
         }
-        Ok((self.shared.groups.borrow_mut()).append(queue, kind, records, now))
+        let Record { tag, keys, bytes } = record;
+        let envelope = Envelope {
+            queue,
+            kind,
+            tag,
+            keys,
+            renewals: 0,
+        };
+        let due = due.min(HeldKey::NEVER);
+        self.shared.counters.borrow_mut().held_records += 1;
+        let add = |group: &mut Group| group.hold(due, None, bytes, envelope);
+        Ok(self.shared.groups.borrow_mut().append(now, add))
+    }
+
+    /// [`Store::next_settled`] gives `waiter` back once the outcome has committed.
+    pub fn settle(&mut self, settlement: Settlement, waiter: usize) -> Result<(), WriteError> {
+        self.admit(0)?;
+        self.settlements.leave(waiter, settlement);
+        Ok(())
+    }
+
+    pub fn next_settled(&mut self) -> Option<(usize, Result<(), SettleError>)> {
+        self.settlements.collect()
+    }
+
+    /// Returns about what they take in the log.
+    fn admit_records(&self, records: &[Record]) -> Result<usize, WriteError> {
+        let len = |record: &Record| record.bytes.len() + 2 * (RUN_LEN + slot_len(&record.keys));
+        let len = records.iter().map(len).sum();
+        self.admit(len)?;
+        (self.shared.shortage()).map_or(Ok(len), |shortage| Err(WriteError::Full(shortage)))
     }
 
     /// Sets a value in the metadata. Nothing hurries it: see [`Store::hurry`].
@@ -155,12 +214,12 @@ impl Store {
     /// If the key starts with a zero byte: those are the engine's own.
     pub fn put(&mut self, key: &[u8], value: &[u8], now: Instant) -> Result<(), WriteError> {
         assert_ne!(key.first(), Some(&GIVEN_UP), "a reserved key");
-        self.change(Note::Put { key, value }, key.len() + value.len(), now)
+        self.change(&[Note::Put { key, value }], now)
     }
 
     /// Removes a value from the metadata, as unhurried as [`Store::put`].
     pub fn delete(&mut self, key: &[u8], now: Instant) -> Result<(), WriteError> {
-        self.change(Note::Delete { key }, key.len(), now)
+        self.change(&[Note::Delete { key }], now)
     }
 
     /// Lets readers skip whatever is damaged in a stretch of the log.
@@ -170,25 +229,23 @@ impl Store {
         now: Instant,
     ) -> Result<(), WriteError> {
         let (key, value) = &given_up_entry(stretch);
-        self.change(Note::Put { key, value }, key.len() + value.len(), now)
+        self.change(&[Note::Put { key, value }], now)
     }
 
-    fn change(&mut self, note: Note, len: usize, now: Instant) -> Result<(), WriteError> {
+    /// Makes puts and deletes, all or none, as unhurried as [`Store::put`].
+    pub fn change(&mut self, notes: &[Note], now: Instant) -> Result<(), WriteError> {
+        let len = |note: &Note| match note {
+            Note::Put { key, value } => key.len() + value.len(),
+            Note::Delete { key } => key.len(),
+            other => unreachable!("only the engine may note {other:?}"),
+        };
+        let len = notes.iter().map(len).sum();
         self.admit(2 * len)?;
         if self.shared.groups.borrow().note_bytes() > MAX_WAITING_NOTES {
             return Err(WriteError::Stalled);
         }
-        let log = self.shared.log.borrow();
-        // The very last of the reserve is for the snapshot that lets retention free room.
-        if let Some(shortage) = &log.shortage
-            && log.left()
-                < len as u64
-                    + 2 * self.shared.snapshot_len()
-                    + self.shared.config.tuning.least_segment_size / 8
-        {
-            return Err(WriteError::Full(shortage.clone()));
-        }
-        self.shared.groups.borrow_mut().note(note, now + UNHURRIED);
+        self.shared.check_room_for_notes(len)?;
+        self.shared.groups.borrow_mut().note(notes, now + UNHURRIED);
         Ok(())
     }
 
@@ -280,18 +337,32 @@ impl Store {
 
     /// Fetches what a read lacked. [`Store::next_warmed`] gives `waiter` back when it is done.
     pub fn warm(&mut self, io: &dyn Io, cold: Cold, waiter: usize) {
-        self.warming.asked.borrow_mut().push_back((waiter, cold));
-        if self.warming.workers.get() < MAX_WORKERS {
-            self.warming.workers.update(|workers| workers + 1);
-            let (shared, warming) = (self.shared.clone(), self.warming.clone());
-            (self.chores).start(io, async move |disk| {
-                warm::run(disk, &shared, &warming).await
+        let (shared, desk) = (self.shared.clone(), self.warming.clone());
+        desk.leave(waiter, cold);
+        if desk.hire() {
+            self.chores.start(io, async move |disk| {
+                (desk.work(async |cold| warm::run(disk, &shared, cold).await)).await;
             });
         }
     }
 
     pub fn next_warmed(&mut self) -> Option<(usize, Result<(), ReadError>)> {
-        self.warming.done.borrow_mut().pop_front()
+        self.warming.collect()
+    }
+
+    /// [`Store::next_found`] gives `waiter` back with the result.
+    pub fn look_up(&mut self, io: &dyn Io, asked: LookUp, waiter: usize) {
+        let (shared, desk) = (self.shared.clone(), self.look_ups.clone());
+        desk.leave(waiter, asked);
+        if desk.hire() {
+            self.chores.start(io, async move |disk| {
+                (desk.work(async |asked| look_up::run(disk, &shared, asked).await)).await;
+            });
+        }
+    }
+
+    pub fn next_found(&mut self) -> Option<(usize, Result<Found, ReadError>)> {
+        self.look_ups.collect()
     }
 
     /// Refuses further writes, and makes the accepted ones durable without delay.
@@ -303,7 +374,8 @@ impl Store {
     pub fn closed(&self) -> Option<Result<(), WriteError>> {
         let (shared, signals) = (&self.shared, &self.shared.signals);
         let is_durable = shared.log.borrow().unsynced() == 0 && signals.unvouched.get().is_none();
-        let is_idle = signals.closing.get() && shared.groups.borrow().is_idle();
+        let is_settling = shared.is_held_busy() || !self.settlements.asked.borrow().is_empty();
+        let is_idle = signals.closing.get() && !is_settling && shared.groups.borrow().is_idle();
         (is_idle && (is_durable || shared.has_failed())).then(|| shared.check_failure())
     }
 

@@ -99,6 +99,12 @@ fn describe_shard(
                 describe_loss(catalog, *queue, offsets)
             )?;
         }
+        if *kind == DamageKind::Record && lost.is_empty() {
+            writeln!(
+                text,
+                "    lost, unless it has been delivered: a delayed or half message"
+            )?;
+        }
         if *kind == DamageKind::Frames {
             writeln!(
                 text,

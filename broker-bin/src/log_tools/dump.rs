@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use anyhow::{Result, bail};
 use ringmq_broker::{TopicId, describe_entry};
-use ringmq_engine::{DataFolder, Note, QueueId, Seen, survey};
+use ringmq_engine::{DataFolder, HeldKey, Note, QueueId, RecordPlace, Seen, survey};
 use ringmq_io::Io;
 use ringmq_remoting::Excerpt;
 use ringmq_remoting::message::{Record, properties};
@@ -74,8 +74,16 @@ fn line(seen: Seen) -> String {
             format!("  bounds of {}: {start}..{end}", queue_name(queue))
         }
         Seen::Note(Note::LogStart(start)) => format!("  log starts at {start}"),
+        Seen::Note(Note::Settled(key)) => format!("  settles {}", held_name(key)),
+        Seen::Note(Note::Fired(mark)) => format!("  fires all up to {}", held_name(mark.through)),
+        Seen::Note(Note::Postponed(entry)) => format!("  postpones {}", held_name(entry.key)),
         Seen::Record(slot, bytes) => {
-            let (queue, offset, position) = (queue_name(slot.queue), slot.offset, slot.position);
+            let name = match slot.place {
+                RecordPlace::Queue(queue, offset) => {
+                    format!("message {offset} of {}", queue_name(queue))
+                }
+                RecordPlace::Held(key) => held_name(key),
+            };
             let content = match bytes.map(Record::decode) {
                 Some(Ok((record, _))) => format!(
                     "topic {}, id {}, body {}",
@@ -83,12 +91,12 @@ fn line(seen: Seen) -> String {
                     Excerpt::new(record.property(properties::UNIQ_KEY).unwrap_or_default()),
                     Excerpt::new(record.body),
                 ),
-                Some(Err(_)) => format!("kind {}", slot.kind),
+                Some(Err(_)) => "no RocketMQ record".into(),
                 None => "DAMAGED".into(),
             };
             format!(
-                "  message {offset} of {queue} at {position}, {} bytes: {content}",
-                slot.len
+                "  {name} at {}, {} bytes: {content}",
+                slot.position, slot.len
             )
         }
     }
@@ -97,4 +105,11 @@ fn line(seen: Seen) -> String {
 fn queue_name(queue: QueueId) -> String {
     let (TopicId(topic), index) = TopicId::of(queue);
     format!("queue {topic}/{index}")
+}
+
+fn held_name(HeldKey { due, id }: HeldKey) -> String {
+    match due {
+        HeldKey::NEVER => format!("half message {id}"),
+        due => format!("delayed message {id}, due {}", due.0),
+    }
 }

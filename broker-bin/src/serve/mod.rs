@@ -48,7 +48,7 @@ pub fn run(settings: Settings) -> Result<()> {
         store,
         cleaning_hours: CleaningHours::local(settings.delete_when.clone()),
     };
-    let options = Arc::new(front_end_options(&settings, listeners.broker.local_addr()?));
+    let options = Arc::new(settings.front_end_options(listeners.broker.local_addr()?.port()));
     let (posts, control_post) = Post::connect(core_count as u16);
     let cores = Cores::start(&cpus, posts, &setup, &options)?;
 
@@ -130,19 +130,6 @@ fn greeting(listeners: &Listeners, broker: SocketAddr, data: &Path) -> io::Resul
          data         {}\n",
         data.display()
     ))
-}
-
-fn front_end_options(settings: &Settings, bound: SocketAddr) -> Options {
-    Options {
-        broker_name: settings.broker_name.clone(),
-        cluster_name: settings.broker_cluster_name.clone(),
-        address: SocketAddr::new(settings.advertised_ip, bound.port()),
-        auto_create_topics: settings.auto_create_topic_enable,
-        auto_create_groups: settings.auto_create_subscription_group,
-        default_queues: settings.default_topic_queue_nums,
-        property_filters: settings.enable_property_filter,
-        max_message_size: settings.max_message_size as usize,
-    }
 }
 
 /// A broker that has lost a thread would look alive and answer some requests never. The log loses

@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::key::Fallback::{Derived, Fixed};
 use super::key::declare_settings;
 use super::kinds::{
-    FlushDiskType, FlushMode, Folder, Hours, HoursOfDay, Ip, Kind, Millis, Name, Number, OrZero,
-    Port, Switch,
+    Delays, FlushDiskType, FlushMode, Folder, Hours, HoursOfDay, Ip, Kind, Millis, Name, Number,
+    OrZero, Port, Switch,
 };
 use super::properties;
 use super::sources::Sources;
@@ -16,6 +16,7 @@ use super::sources::Sources;
 const MIB: u32 = 1024 * 1024;
 /// A frame is at most 16 MiB, and must hold a message's header and properties too.
 const LARGEST_BODY: u32 = 15 * MIB;
+const MONTH_MILLIS: u64 = 30 * 24 * 3_600_000;
 const VIP_PORT_DISTANCE: u16 = 2;
 
 declare_settings! {
@@ -37,8 +38,50 @@ declare_settings! {
     /// The largest message body or batch, in bytes, after the client's compression.
     "maxMessageSize" => max_message_size: u32 = Number(1..=LARGEST_BODY), Fixed("4194304");
 
+    /// The most messages that one pull returns, however many it asks for.
+    "maxTransferCountOnMessageInMemory" => max_transfer_count: usize = Number(1..=1024), Fixed("32");
+
     /// Whether consumers may subscribe with SQL92 filters.
     "enablePropertyFilter" => enable_property_filter: bool = Switch, Fixed("true");
+
+    /// Whether messages can be found by their keys and unique ids. Those sent while it is off never can.
+    "messageIndexEnable" => message_index_enable: bool = Switch, Fixed("true");
+
+    /// The delay of each level, from level 1 on. Retries wait for level 3 and then each next one.
+    "messageDelayLevel" => message_delay_level: Vec<Duration> = Delays,
+        Fixed("1s 5s 10s 30s 1m 2m 3m 4m 5m 6m 7m 8m 9m 10m 20m 30m 1h 2h");
+
+    /// How far ahead a message may be timed, in seconds. The default is 365 days.
+    "timerMaxDelaySec" => timer_max_delay_sec: u32 = Number(1..=u32::MAX), Fixed("31536000");
+
+    /// Whether a producer may recall a timed message before it is due.
+    "recallMessageEnable" => recall_message_enable: bool = Switch, Fixed("true");
+
+    /// How old an open transaction must be before its producer group is asked about it.
+    "transactionTimeOut" => transaction_time_out: Duration = Millis(Number(0..=MONTH_MILLIS)),
+        Derived("transactionMsgTimeout", default_transaction_time_out);
+
+    /// Another name for transactionTimeOut, which wins if both are set.
+    "transactionMsgTimeout" => transaction_msg_timeout: Duration = Millis(Number(0..=MONTH_MILLIS)), Fixed("6000");
+
+    /// How often open transactions are checked.
+    "transactionCheckInterval" => transaction_check_interval: Duration = Millis(Number(1..=MONTH_MILLIS)), Fixed("30000");
+
+    /// How often a producer is asked about one transaction before the broker sets it aside.
+    "transactionCheckMax" => transaction_check_max: u32 = Number(0..=i32::MAX as u32), Fixed("15");
+
+    /// Whether transactional messages are refused.
+    "rejectTransactionMessage" => reject_transaction_message: bool = Switch, Fixed("false");
+
+    /// How long a queue waits at a message that only another member of the group subscribes to.
+    /// Then such messages become dead letters.
+    "subscriptionClashTimeout" => subscription_clash_timeout: Duration = Millis(Number(0..=MONTH_MILLIS)), Fixed("300000");
+
+    /// Whether RMQ_SYS_TRACE_TOPIC exists even where a send may not create it.
+    "traceTopicEnable" => trace_topic_enable: bool = Switch, Fixed("false");
+
+    /// Whether clients that ask to trace their messages do so.
+    "traceOn" => trace_on: bool = Switch, Fixed("true");
 
     /// When a send is acknowledged. With SYNC_FLUSH it then survives a power cut; with ASYNC_FLUSH
     /// it survives the broker being killed.
@@ -125,6 +168,15 @@ fn default_data_folder(sources: &Sources) -> String {
         Some(data_home) => data_home.join("ringmq").display().to_string(),
         None => "~/.local/share/ringmq".into(),
     }
+}
+
+fn default_transaction_time_out(sources: &Sources) -> String {
+    // A bad value is reported when its own key is read.
+    let other = sources
+        .get("transactionMsgTimeout")
+        .map(|given| given.text.clone());
+    let is_good = |text: &String| Number(0..=MONTH_MILLIS).parse(text).is_some();
+    other.filter(is_good).unwrap_or("6000".into())
 }
 
 fn default_advertised_ip(sources: &Sources) -> String {

@@ -119,6 +119,41 @@ impl Kind for Hours {
     }
 }
 
+pub struct Delays;
+
+impl Delays {
+    const UNITS: [(char, u64); 4] = [('d', 86_400), ('h', 3600), ('m', 60), ('s', 1)];
+}
+
+impl Kind for Delays {
+    type Value = Vec<Duration>;
+    const PLACEHOLDER: &'static str = "DELAYS";
+
+    fn parse(&self, text: &str) -> Option<Vec<Duration>> {
+        let parse = |word: &str| {
+            Self::UNITS.iter().find_map(|&(unit, seconds)| {
+                let count: u32 = word.strip_suffix(unit)?.parse().ok()?;
+                Some(Duration::from_secs(u64::from(count) * seconds))
+            })
+        };
+        let delays: Vec<_> = text.split_whitespace().map(parse).collect::<Option<_>>()?;
+        (!delays.is_empty()).then_some(delays)
+    }
+
+    fn show(&self, delays: &Vec<Duration>) -> String {
+        let show = |delay: &Duration| {
+            let mut units = Self::UNITS.iter();
+            let (unit, seconds) = units.find(|(_, seconds)| delay.as_secs() % seconds == 0)?;
+            Some(format!("{}{unit}", delay.as_secs() / seconds))
+        };
+        Vec::from_iter(delays.iter().filter_map(show)).join(" ")
+    }
+
+    fn allowed(&self) -> String {
+        "whole numbers that end in s, m, h or d, separated by spaces, such as 1s 5m 2h".into()
+    }
+}
+
 pub struct HoursOfDay;
 
 impl Kind for HoursOfDay {

@@ -4,6 +4,7 @@
 
 mod args;
 mod exposure;
+mod front_end;
 mod key;
 mod keys;
 mod kinds;

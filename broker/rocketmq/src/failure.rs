@@ -6,7 +6,7 @@ use ringmq_broker::Refusal;
 use ringmq_engine::WriteError;
 use ringmq_remoting::body::BodyError;
 use ringmq_remoting::code::response;
-use ringmq_remoting::message::{BatchError, LimitError};
+use ringmq_remoting::message::{BatchError, LimitError, RecordError};
 use ringmq_remoting::name::NameError;
 use ringmq_remoting::{Excerpt, FieldError, Head};
 
@@ -68,6 +68,8 @@ impl From<Refusal> for Failure {
             // Producers try another broker on this one.
             Refusal::Write(_) => response::SERVICE_NOT_AVAILABLE,
             Refusal::TooManyQueues(_) => response::INVALID_PARAMETER,
+            Refusal::NotHeld => response::ILLEGAL_OPERATION,
+            Refusal::NotLent => response::NO_MESSAGE,
             _ => response::SYSTEM_ERROR,
         };
         Self::new(code, refusal)
@@ -90,4 +92,5 @@ failures! {
     BodyError => invalid,
     BatchError => illegal,
     LimitError => illegal,
+    RecordError => illegal,
 }

@@ -1,15 +1,17 @@
 //! RingMQ's RocketMQ front end and name server.
 //!
-//! A [`Front`] on each core serves sends, pulls and offsets. It forwards all else to [`Control`],
-//! on the control thread, which keeps the consumer groups, changes the catalog and shares that
-//! thread with the [`NameServer`].
+//! A [`Front`] on each core serves the requests that take one step: sends, pulls, offsets and
+//! acknowledgements. It forwards all else to [`Control`], on the control thread, which keeps the
+//! consumer groups, changes the catalog and shares that thread with the [`NameServer`].
 
 mod accept;
 mod control;
+mod encoder;
 mod failure;
 mod filter;
 mod front;
 mod mail;
+mod meaning;
 mod namesrv;
 mod options;
 mod record;
@@ -23,5 +25,5 @@ pub use control::Control;
 pub use front::Front;
 pub use mail::{Mail, Traffic};
 pub use namesrv::NameServer;
-pub use options::Options;
+pub use options::{Options, TransactionOptions};
 pub use record::stamp;

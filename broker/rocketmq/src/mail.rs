@@ -1,17 +1,21 @@
 //! What the cores and the control thread tell each other.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 
+use ringmq_broker::Pulled;
 use ringmq_engine::Histogram;
 use ringmq_io::Socket;
 use ringmq_net::Peer;
+use ringmq_remoting::Head;
 use tokio::sync::oneshot;
 
 use crate::failure::Failure;
-use crate::subscriptions::Membership;
+use crate::reply::Piece;
+use crate::subscriptions::{Contests, Membership};
 
 /// Names one connection for as long as the process lives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ConnectionId {
     pub(crate) core: Peer,
     pub(crate) slot: u32,
@@ -28,6 +32,8 @@ pub enum Need {
         queues: i32,
     },
     Group(String),
+    /// Of this group.
+    DeadLetterTopic(String),
 }
 
 #[derive(Debug)]
@@ -42,22 +48,41 @@ pub enum Mail {
 
 #[derive(Debug)]
 pub enum FromConnection {
-    /// A whole frame from this address, which gets one [`ToConnection::Response`].
-    Request(Vec<u8>, SocketAddr),
+    /// Gets one [`ToConnection::Response`], with the same weight.
+    Job(Job, Weight),
     /// The connection reads no further until [`ToConnection::Provided`].
     Need(Need),
+    /// Nothing more will be read, so no job should wait any longer.
+    Ended,
+    /// All its jobs are done too.
     Closed,
 }
 
 #[derive(Debug)]
+pub enum Job {
+    /// A whole frame from this address.
+    Request(Vec<u8>, SocketAddr),
+    /// A pull of this group, to be answered once what it passed is among the dead letters.
+    Pull(Head, Arc<str>, Box<Pulled>),
+}
+
+/// The memory that a job, or its response, can hold.
+#[derive(Clone, Copy, Debug)]
+pub struct Weight(pub(crate) usize);
+
+#[derive(Debug)]
 pub enum ToConnection {
     /// Empty for a one-way request.
-    Response(Vec<u8>),
+    Response(Vec<Piece>, Weight),
+    /// A request of the broker's own, and who waits for the code of its response.
+    Call(Head, Vec<u8>, oneshot::Sender<i32>),
     /// A request of the broker's own, which may be dropped if the client is not reading.
     Notice(Vec<u8>),
     Provided(Result<(), Failure>),
     /// A group's subscriptions on this connection, in place of those it had.
     Subscribed(String, Option<Membership>),
+    /// The topics that other members of a group want more of, in place of those before.
+    Contested(String, Contests),
 }
 
 /// What the clients of a core have done since the start.

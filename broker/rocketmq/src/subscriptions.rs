@@ -1,5 +1,7 @@
 //! What one connection's consumers want. Each pull is filtered by its own member's subscription.
 
+use std::time::Instant;
+
 use ahash::AHashMap;
 use ringmq_broker::Filter;
 use ringmq_remoting::body::{ConsumeFromWhere, ConsumerData, MessageModel};
@@ -16,6 +18,8 @@ const MAX_CACHED: usize = 16;
 #[derive(Default)]
 pub(crate) struct Subscriptions {
     groups: AHashMap<String, Membership>,
+    /// By group.
+    contests: AHashMap<String, Contests>,
     /// By kind and expression, newest last.
     cached: Vec<(String, String, Filter)>,
 }
@@ -27,6 +31,17 @@ pub struct Membership {
     pub(crate) model: MessageModel,
     /// By topic, with the subscription's version.
     filters: AHashMap<String, (i64, Result<Filter, Failure>)>,
+}
+
+/// By topic.
+pub type Contests = AHashMap<String, Contest>;
+
+/// Other members of the group want messages that this one does not.
+#[derive(Clone, Debug)]
+pub struct Contest {
+    pub(crate) only_theirs: Filter,
+    /// From then on those messages become dead letters.
+    pub(crate) patience_ends: Instant,
 }
 
 impl Membership {
@@ -54,8 +69,20 @@ impl Subscriptions {
     pub fn set(&mut self, group: String, membership: Option<Membership>) {
         match membership {
             Some(membership) => self.groups.insert(group, membership),
-            None => self.groups.remove(&group),
+            None => {
+                self.contests.remove(&group);
+                self.groups.remove(&group)
+            }
         };
+    }
+
+    pub fn set_contests(&mut self, group: String, contests: Contests) {
+        self.contests.insert(group, contests);
+        self.contests.retain(|_, contests| !contests.is_empty());
+    }
+
+    pub(crate) fn contest(&self, group: &str, topic: &str) -> Option<&Contest> {
+        self.contests.get(group)?.get(topic)
     }
 
     pub(crate) fn of(&self, group: &str) -> Option<&Membership> {

@@ -10,13 +10,17 @@ use ringmq_remoting::name::{AUTO_CREATE_TOPIC, DLQ_PREFIX, RETRY_PREFIX, validat
 use crate::failure::Failure;
 use crate::options::Options;
 
+/// Has a copy of each half message whose transaction stayed open through all its checks.
+pub(crate) const EXHAUSTED_TOPIC: &str = "TRANS_CHECK_MAX_TIME_TOPIC";
+const TRACE_TOPIC: &str = "RMQ_SYS_TRACE_TOPIC";
+
 /// RocketMQ keeps its own state in these, and its tools read them that way.
 const RESERVED: [&str; 7] = [
     AUTO_CREATE_TOPIC,
     "SCHEDULE_TOPIC_XXXX",
     "RMQ_SYS_TRANS_HALF_TOPIC",
     "RMQ_SYS_TRANS_OP_HALF_TOPIC",
-    "TRANS_CHECK_MAX_TIME_TOPIC",
+    EXHAUSTED_TOPIC,
     "SELF_TEST_TOPIC",
     "OFFSET_MOVED_EVENT",
 ];
@@ -39,7 +43,7 @@ pub(crate) fn plain_settings(name: &str, queues: u32, permission: i32) -> TopicS
         ordered: false,
         system_flags: 0,
         attributes: BTreeMap::new(),
-        holds_dead_letters: name.starts_with(DLQ_PREFIX),
+        holds_dead_letters: name.starts_with(DLQ_PREFIX) || name == EXHAUSTED_TOPIC,
     }
 }
 
@@ -47,24 +51,28 @@ pub(crate) fn retry_settings() -> TopicSettings {
     plain_settings(RETRY_PREFIX, 1, perm::READ_WRITE)
 }
 
-/// The topics that are routed without being stored. Clients and tools use them to find brokers.
-pub(crate) fn built_in(options: &Options) -> impl Iterator<Item = &str> {
+/// The topics that are routed before they are stored. Clients and tools use some to find brokers.
+pub(crate) fn built_in(options: &Options) -> impl Iterator<Item = (String, TopicSettings)> {
+    let inherit = if options.auto_create_topics {
+        perm::INHERIT
+    } else {
+        0
+    };
     let template = options.auto_create_topics.then_some(AUTO_CREATE_TOPIC);
-    (template.into_iter()).chain([&*options.cluster_name, &*options.broker_name])
+    let templates = (template.into_iter()).chain([&*options.cluster_name, &*options.broker_name]);
+    let templates = templates.map(move |name| (name.into(), options.default_queues, inherit));
+    let traces = options.has_trace_topic.then(|| TRACE_TOPIC.into());
+    let single = traces
+        .into_iter()
+        .chain([format!("{}_REPLY_TOPIC", options.cluster_name)]);
+    (templates.chain(single.map(|name| (name, 1, 0)))).map(|(name, queues, inherit)| {
+        let settings = plain_settings(&name, queues, perm::READ_WRITE | inherit);
+        (name, settings)
+    })
 }
 
 /// The settings of a stored or built-in topic.
 pub(crate) fn settings(catalog: &Catalog, options: &Options, name: &str) -> Option<TopicSettings> {
     let stored = catalog.with_topic(name, |topic| topic.settings.clone());
-    stored.or_else(|| {
-        let inherit = if options.auto_create_topics {
-            perm::INHERIT
-        } else {
-            0
-        };
-        let settings = plain_settings(name, options.default_queues, perm::READ_WRITE | inherit);
-        built_in(options)
-            .any(|known| known == name)
-            .then_some(settings)
-    })
+    stored.or_else(|| Some(built_in(options).find(|(known, _)| known == name)?.1))
 }

@@ -8,7 +8,7 @@ use std::time::Instant;
 use ahash::AHashSet;
 use ringmq_engine::{Commit, LogPosition, ShardId, Store, Ticket};
 
-use super::{Catalog, Entry, Group, MAX_QUEUES, Topic};
+use super::{Catalog, Entry, Group, GroupSettings, MAX_QUEUES, Topic};
 use crate::request::{Caller, Change, Refusal, Replies, Reply};
 
 pub(crate) struct Registrar {
@@ -77,15 +77,24 @@ impl Registrar {
         let (name, settings, old) = match change {
             Change::EnsureGroup(name) => {
                 let is_new = self.catalog.group(&name).is_none();
-                return Ok(is_new.then(|| {
-                    Entry::Group(Arc::new(Group {
-                        name,
-                        settings: Default::default(),
-                    }))
-                }));
+                return Ok(is_new.then(|| self.changed_group(name, |_| {})));
             }
-            Change::SetGroup(name, settings) => {
-                return Ok(Some(Entry::Group(Arc::new(Group { name, settings }))));
+            Change::SetGroup(name, new) => {
+                return Ok(Some(self.changed_group(name, |settings| {
+                    let popped_topics = std::mem::take(&mut settings.popped_topics);
+                    *settings = GroupSettings {
+                        popped_topics,
+                        ..new
+                    };
+                })));
+            }
+            Change::SetPopping(name, topic, share) => {
+                return Ok(Some(self.changed_group(name, |settings| {
+                    settings.popped_topics.remove(&topic);
+                    settings
+                        .popped_topics
+                        .extend(share.map(|share| (topic, share)));
+                })));
             }
             Change::EnsureTopic(name, _) if self.catalog.topic(&name).is_some() => return Ok(None),
             Change::EnsureTopic(name, settings) | Change::SetTopic(name, settings) => {
@@ -113,6 +122,13 @@ impl Registrar {
             shards,
         };
         Ok(Some(Entry::Topic(Arc::new(topic))))
+    }
+
+    fn changed_group(&self, name: Arc<str>, change: impl FnOnce(&mut GroupSettings)) -> Entry {
+        let old = self.catalog.group(&name);
+        let mut settings = old.map(|old| old.settings.clone()).unwrap_or_default();
+        change(&mut settings);
+        Entry::Group(Arc::new(Group { name, settings }))
     }
 
     pub fn on_commit(&mut self, commit: &Commit, replies: &mut Replies) {

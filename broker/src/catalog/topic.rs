@@ -83,6 +83,9 @@ pub struct GroupSettings {
     pub notifies_members: bool,
     pub max_retries: u32,
     pub retry_queues: u32,
+    /// The topics for which members are told to use POP, each with its `popShareQueueNum`.
+    #[serde(default)]
+    pub popped_topics: BTreeMap<String, i32>,
 }
 
 impl Default for GroupSettings {
@@ -93,6 +96,7 @@ impl Default for GroupSettings {
             notifies_members: true,
             max_retries: 16,
             retry_queues: 1,
+            popped_topics: BTreeMap::new(),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use ahash::AHashMap;
-use ringmq_engine::{Commit, QueueId, Record, RecordKind, Store, Ticket, WriteError};
+use ringmq_engine::{Commit, QueueId, Store, Ticket, WriteError};
 use smallvec::SmallVec;
 
 use crate::catalog::{Catalog, Entry, TopicId};
@@ -55,24 +55,15 @@ impl Appends {
         Ok(())
     }
 
-    pub fn start(
-        &mut self,
-        store: &mut Store,
-        caller: Caller,
-        queue: QueueId,
-        kind: RecordKind,
-        records: SmallVec<[Record; 1]>,
-        now: Instant,
-    ) -> Result<(), WriteError> {
-        let bytes = records.iter().map(|record| record.bytes.len() as u64).sum();
-        let (ticket, (topic, _)) = (store.append(queue, kind, records, now)?, TopicId::of(queue));
+    /// Has the caller answered once the records of `ticket`, of so many `bytes`, have committed.
+    pub fn await_commit(&mut self, ticket: Ticket, caller: Caller, queue: QueueId, bytes: usize) {
+        let ((topic, _), bytes) = (TopicId::of(queue), bytes as u64);
         self.waiting.push_back(Waiting {
             ticket,
             caller,
             topic,
             bytes,
         });
-        Ok(())
     }
 
     pub fn on_commit(&mut self, commit: &Commit, replies: &mut Replies) {

@@ -1,8 +1,10 @@
 //! One store, and the requests that wait on it. This file only deals requests and commits out.
 
 mod appends;
+mod errands;
 mod parked;
 mod pull_counts;
+mod pulls;
 mod reads;
 mod resets;
 
@@ -10,14 +12,16 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
 
-use ringmq_engine::{Commit, Store, Ticket, WriteError};
+use ringmq_engine::{Commit, QueueId, QueueOffset, Store, Ticket, WriteError};
 use ringmq_io::{Completion, Io, earliest};
 
 use crate::catalog::Catalog;
 use crate::catalog::registrar::Registrar;
+use crate::leases::Leases;
 use crate::offsets;
-use crate::request::{Caller, Listing, Query, Replies, Reply, Request, ShardReport};
+use crate::request::{Caller, Listing, Query, Refusal, Replies, Reply, Request, ShardReport};
 use appends::Appends;
+use errands::Errands;
 use parked::OpenPull;
 use reads::{Read, Reads};
 
@@ -30,6 +34,7 @@ pub(crate) struct Shard {
     registrar: Option<Registrar>,
     appends: Appends,
     reads: Reads,
+    errands: Errands,
     after_offsets: VecDeque<(Ticket, AfterOffsets)>,
     closers: Vec<Caller>,
 }
@@ -54,12 +59,15 @@ impl Shard {
         if let Err(error) = offsets::clamp_all(&mut store, now) {
             tracing::warn!("cannot lower the offsets that are past their queue's end: {error}");
         }
+        let mut reads = Reads::default();
+        reads.leases = Leases::load(&store);
         Self {
             store,
             catalog,
             registrar,
             appends: Appends::default(),
-            reads: Reads::default(),
+            reads,
+            errands: Errands::default(),
             after_offsets: VecDeque::new(),
             closers: Vec::new(),
         }
@@ -71,7 +79,7 @@ impl Shard {
 
     pub fn handle(&mut self, io: &dyn Io, caller: Caller, request: Request, replies: &mut Replies) {
         if let Some(reply) = self.start(io, caller, request, replies).transpose() {
-            replies.push((caller, reply.map_err(Into::into)));
+            replies.push((caller, reply));
         }
     }
 
@@ -82,7 +90,7 @@ impl Shard {
         caller: Caller,
         request: Request,
         replies: &mut Replies,
-    ) -> Result<Option<Reply>, WriteError> {
+    ) -> Result<Option<Reply>, Refusal> {
         let (store, now) = (&mut self.store, io.now().instant);
         match request {
             Request::Append {
@@ -90,18 +98,41 @@ impl Shard {
                 kind,
                 records,
             } => {
-                if self.registrar.is_none() {
-                    self.appends.introduce(store, &self.catalog, queue, now)?;
-                }
-                self.appends
-                    .start(store, caller, queue, kind, records, now)?;
+                self.introduce(queue, now)?;
+                let bytes = records.iter().map(|record| record.bytes.len()).sum();
+                let ticket = self.store.append(queue, kind, records, now)?;
+                self.appends.await_commit(ticket, caller, queue, bytes);
+            }
+            Request::Hold {
+                queue,
+                kind,
+                record,
+                due,
+            } => {
+                self.introduce(queue, now)?;
+                let bytes = record.bytes.len();
+                let ticket = self.store.hold(queue, kind, record, due, now)?;
+                self.appends.await_commit(ticket, caller, queue, bytes);
+            }
+            Request::Settle(settlement) => self.errands.settle(store, caller, settlement)?,
+            Request::LookUp(asked) => self.errands.look_up(io, store, caller, asked),
+            Request::Borrow(asked) => self.reads.add(Read::Borrow(caller, asked)),
+            Request::Return {
+                queue,
+                group,
+                offsets,
+                extension,
+            } => {
+                let leases = &mut self.reads.leases;
+                leases.settle((queue, group), &offsets, extension, io.now().unix)?;
+                leases.reply_when_saved(caller, Reply::Done);
             }
             Request::Pull(pull) => {
                 if let Some(offset) = pull.commit
                     && !self.reads.resets.is_pending(pull.queue, &pull.group)
                 {
                     // Reading must go on when the log takes no writes, and clients commit again.
-                    let _ = offsets::commit(store, pull.queue, &pull.group, offset, now);
+                    let _ = self.commit_offset(pull.queue, &pull.group, offset, now);
                 }
                 let deadline = now + pull.patience;
                 let open = OpenPull {
@@ -112,15 +143,7 @@ impl Shard {
                 };
                 self.reads.add(Read::Pull(open));
             }
-            Request::Abandon => {
-                if let Some(open) = self.reads.parked.take(caller) {
-                    let open = OpenPull {
-                        deadline: now,
-                        ..open
-                    };
-                    self.reads.add(Read::Pull(open));
-                }
-            }
+            Request::Abandon => self.reads.abandon(caller, now),
             Request::CommitOffset {
                 queue,
                 group,
@@ -128,7 +151,7 @@ impl Shard {
                 awaited,
             } => {
                 if !self.reads.resets.is_pending(queue, &group) {
-                    offsets::commit(store, queue, &group, offset, now)?;
+                    self.commit_offset(queue, &group, offset, now)?;
                 }
                 return Ok(if awaited {
                     self.acknowledge_offsets(caller, now)
@@ -141,7 +164,7 @@ impl Shard {
                 group,
                 offset,
             } => {
-                offsets::commit(store, queue, &group, offset, now)?;
+                self.commit_offset(queue, &group, offset, now)?;
                 self.reads.resets.start(queue, group, offset);
                 self.reads.wake(queue);
                 return Ok(self.acknowledge_offsets(caller, now));
@@ -180,6 +203,25 @@ impl Shard {
         Ok(None)
     }
 
+    fn introduce(&mut self, queue: QueueId, now: Instant) -> Result<(), WriteError> {
+        match self.registrar {
+            Some(_) => Ok(()),
+            None => (self.appends).introduce(&mut self.store, &self.catalog, queue, now),
+        }
+    }
+
+    fn commit_offset(
+        &mut self,
+        queue: QueueId,
+        group: &Arc<str>,
+        offset: QueueOffset,
+        now: Instant,
+    ) -> Result<(), WriteError> {
+        offsets::commit(&mut self.store, queue, group, offset, now)?;
+        self.reads.leases.restart(queue, group, offset);
+        Ok(())
+    }
+
     /// Gives the reply if all offsets have committed, and else has it sent when they do.
     fn acknowledge_offsets(&mut self, caller: Caller, now: Instant) -> Option<Reply> {
         let Some(ticket) = self.store.hurry(now) else {
@@ -202,6 +244,9 @@ impl Shard {
                 store_has_work |= registrar.advance(&mut self.store, io.now().instant, replies);
             }
             store_has_work |= self.reads.advance(io, &mut self.store, replies);
+            store_has_work |=
+                (self.reads.leases).advance(&mut self.store, io.now().instant, replies);
+            self.errands.collect(&mut self.store, replies);
             if !self.closers.is_empty()
                 && let Some(closed) = self.store.closed()
             {
@@ -216,6 +261,7 @@ impl Shard {
 
     fn on_commit(&mut self, commit: &Commit, replies: &mut Replies) {
         self.appends.on_commit(commit, replies);
+        self.reads.leases.on_commit(commit, replies);
         if let Some(registrar) = &mut self.registrar {
             registrar.on_commit(commit, replies);
         }

@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ahash::AHashMap;
-use ringmq_engine::{QueueId, QueueOffset, Records};
+use ringmq_engine::{QueueId, QueueOffset};
+use ringmq_io::FileRange;
 
 use crate::catalog::TopicId;
-use crate::request::{Pull, Volume};
+use crate::request::Volume;
 
 const MINUTE: Duration = Duration::from_mins(1);
 
@@ -21,14 +22,23 @@ struct TopicCounts {
 }
 
 impl PullCounts {
-    pub fn count(&mut self, pull: &Pull, records: &Records, now: Instant) {
-        let key = (TopicId::of(pull.queue).0, pull.group.clone());
+    /// The group has been given `count` messages, as `runs`, and goes on from `next`.
+    pub fn count(
+        &mut self,
+        queue: QueueId,
+        group: &Arc<str>,
+        next: QueueOffset,
+        count: usize,
+        runs: &[FileRange],
+        now: Instant,
+    ) {
+        let key = (TopicId::of(queue).0, group.clone());
         let TopicCounts { volume, queues } = self.0.entry(key).or_default();
-        volume.messages += records.count as u64;
-        volume.bytes += records.bytes() as u64;
-        let (next, meter) = (queues.entry(pull.queue)).or_insert((records.next, Meter::new(now)));
-        (*next, *meter) = (records.next, meter.at(now));
-        meter.this_minute += records.count as u64;
+        volume.messages += count as u64;
+        volume.bytes += runs.iter().map(FileRange::len).sum::<usize>() as u64;
+        let (last, meter) = queues.entry(queue).or_insert((next, Meter::new(now)));
+        (*last, *meter) = (next, meter.at(now));
+        meter.this_minute += count as u64;
     }
 
     /// The offset after the group's last pull, and its messages a second.

@@ -1,22 +1,23 @@
-//! Answers pulls and queries, once there is a message to give and its pages are in memory.
+//! Answers pulls, borrowers and queries, once there is a message to give and its pages are in memory.
 
 use std::collections::VecDeque;
 use std::time::Instant;
 
-use ringmq_engine::{QueueId, QueueOffset, Store, Unread};
+use ringmq_engine::{QueueId, QueueOffset, ReadLimit, Records, Store, Unread};
 use ringmq_io::Io;
 use slab::Slab;
 
 use super::parked::{OpenPull, Parked};
 use super::pull_counts::PullCounts;
+use super::pulls;
 use super::resets::Resets;
+use crate::filter::Filter;
+use crate::leases::Leases;
 use crate::offsets;
 use crate::request::{
-    Caller, GroupOffset, Progress, PullStatus, Pulled, Query, Refusal, Replies, Reply,
+    Borrow, Caller, GroupOffset, Progress, PullStatus, Pulled, Query, Refusal, Replies, Reply,
 };
 
-/// A queue is young until it loses a message, or its shard has logged this much since its first.
-const YOUNG_FOR_BYTES: u64 = 4 << 30;
 /// Reads beyond this much wait for the next turn, so that sends and acknowledgements get theirs.
 const BYTES_PER_TURN: usize = 1 << 20;
 /// Looking a read up costs about as much as checking this many bytes.
@@ -26,6 +27,7 @@ const MAX_WARMINGS: u32 = 200;
 
 pub(super) enum Read {
     Pull(OpenPull),
+    Borrow(Caller, Box<Borrow>),
     Query(Caller, QueueId, Query),
 }
 
@@ -40,11 +42,25 @@ pub(super) struct Reads {
     spent: usize,
     pub pulled: PullCounts,
     pub resets: Resets,
+    pub leases: Leases,
 }
 
 impl Reads {
     pub fn add(&mut self, read: Read) {
         self.ready.push_back((read, 0));
+    }
+
+    /// Has a pull answered without waiting any longer.
+    pub fn abandon(&mut self, caller: Caller, now: Instant) {
+        if let Some(open) = self.parked.take(caller) {
+            let deadline = now;
+            return self.add(Read::Pull(OpenPull { deadline, ..open }));
+        }
+        let warming = self.warming.iter_mut().map(|(_, read)| read);
+        let mut others = self.ready.iter_mut().chain(warming);
+        if let Some((Read::Pull(open), _)) = others.find(|(read, _)| read.caller() == caller) {
+            open.deadline = now;
+        }
     }
 
     pub fn wake(&mut self, queue: QueueId) {
@@ -92,6 +108,32 @@ impl Reads {
                 Some(answer) => (answer, Read::Pull(open)),
                 None => return self.parked.park(open),
             },
+            Read::Borrow(caller, ref asked) => {
+                match self.leases.lend(store, asked, io.now().unix) {
+                    Ok((borrowed, cost)) => {
+                        self.spent += cost + asked.queues.len() * BYTES_PER_READ / 8;
+                        for loan in &borrowed.loans {
+                            let (last, count) =
+                                (loan.offsets[loan.offsets.len() - 1], loan.offsets.len());
+                            (self.pulled).count(
+                                loan.queue,
+                                &asked.group,
+                                last + 1,
+                                count,
+                                &loan.runs,
+                                now,
+                            );
+                        }
+                        if !borrowed.loans.is_empty() {
+                            return self
+                                .leases
+                                .reply_when_saved(caller, Reply::Borrowed(borrowed));
+                        }
+                        (Ok(Reply::Borrowed(borrowed)), read)
+                    }
+                    Err(unread) => (Err(unread), read),
+                }
+            }
             Read::Query(_, queue, ref query) => {
                 (answer(store, &self.pulled, queue, query, now), read)
             }
@@ -121,18 +163,23 @@ impl Reads {
             .take(pull.queue, &pull.group)
             .unwrap_or(pull.from);
         let nearest = asked.clamp(bounds.start, bounds.end);
-        let read = || store.read(pull.queue, pull.from, pull.limit, &pull.filter);
-        let records = (nearest == pull.from).then(read).transpose()?;
+        let read = (nearest == pull.from).then(|| pulls::read(store, pull));
+        let (records, passed) = read.transpose()?.unzip();
+        let passed = passed.unwrap_or_default();
         self.spent += records.as_ref().map_or(0, |records| records.cost);
         let (status, next, runs) = match records {
             None => (PullStatus::Moved, nearest, Vec::new()),
             Some(records) if records.count > 0 => {
-                self.pulled.count(pull, &records, now);
-                (PullStatus::Found, records.next, records.runs)
+                let Records {
+                    next, count, runs, ..
+                } = records;
+                (self.pulled).count(pull.queue, &pull.group, next, count, &runs, now);
+                (PullStatus::Found, next, runs)
             }
             // Unwanted messages that come while it waits do not end the wait.
             Some(records)
-                if records.next > pull.from && !(open.has_waited && records.next == bounds.end) =>
+                if records.next > pull.from
+                    && !(open.has_waited && records.next == bounds.end && passed.is_empty()) =>
             {
                 (PullStatus::NoMatch, records.next, Vec::new())
             }
@@ -147,6 +194,7 @@ impl Reads {
             next,
             bounds,
             runs,
+            passed,
         })))
     }
 }
@@ -155,7 +203,7 @@ impl Read {
     fn caller(&self) -> Caller {
         match self {
             Self::Pull(open) => open.caller,
-            Self::Query(caller, ..) => *caller,
+            Self::Borrow(caller, _) | Self::Query(caller, ..) => *caller,
         }
     }
 }
@@ -171,9 +219,27 @@ fn answer(
         Query::Bounds => Reply::Bounds(store.bounds(queue)),
         Query::GroupOffset(group) => Reply::GroupOffset(match offsets::get(store, queue, group) {
             Some(offset) => GroupOffset::Committed(offset),
-            None if is_young(store, queue)? => GroupOffset::NoneOnYoungQueue,
+            None if offsets::is_young(store, queue)? => GroupOffset::NoneOnYoungQueue,
             None => GroupOffset::None,
         }),
+        Query::FirstTime => {
+            let first = store.stored(queue, store.bounds(queue).start)?;
+            Reply::Time(first.map(|stored| stored.time))
+        }
+        Query::Record(offset) => {
+            let one = ReadLimit {
+                records: 1,
+                bytes: 0,
+            };
+            let offsets = *offset..QueueOffset(offset.0.saturating_add(1));
+            Reply::Record(
+                Filter::default()
+                    .read(store, queue, offsets, one)?
+                    .0
+                    .runs
+                    .pop(),
+            )
+        }
         Query::OffsetAt(time) => Reply::OffsetAt {
             offset: store.offset_at(queue, *time)?,
             start: store.bounds(queue).start,
@@ -196,12 +262,5 @@ fn answer(
                 pull_rate,
             })
         }
-    })
-}
-
-fn is_young(store: &Store, queue: QueueId) -> Result<bool, Unread> {
-    Ok(match store.stored(queue, QueueOffset(0))? {
-        Some(first) => store.position() - first.position < YOUNG_FOR_BYTES,
-        None => store.bounds(queue).end == QueueOffset(0),
     })
 }

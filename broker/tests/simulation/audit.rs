@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use ringmq_broker::{PullStatus, Query, Queue, Refusal, Reply, Request};
-use ringmq_engine::{QueueId, QueueOffset, ReadError};
+use ringmq_engine::{LookUp, QueueId, QueueOffset, ReadError, ReadLimit};
+use ringmq_io::UnixMillis;
 
+use crate::message::{SHARED_KEY, parse_runs};
 use crate::model::{Commits, FICKLE_GROUP, SLOW_GROUP};
+use crate::scenario::FLUSH_INTERVAL;
 use crate::workload::{Workload, committed, pull};
-
-const REINDEX_PATIENCE: u32 = 100;
 
 /// Adds the messages that the broker calls damaged to `damaged`. The disk must be sound.
 pub fn audit(clients: &mut Workload, damaged: &mut BTreeSet<(QueueId, QueueOffset)>) {
@@ -25,36 +26,54 @@ pub fn audit(clients: &mut Workload, damaged: &mut BTreeSet<(QueueId, QueueOffse
         );
         assert!(found.shards.starts_with(&known.shards), "a queue has moved");
     }
-    let queues: Vec<_> = clients
-        .model
-        .queues
-        .values()
-        .map(|known| known.queue)
-        .collect();
-    for queue in queues {
+    for queue in clients.model.all_queues() {
         audit_messages(clients, queue, damaged);
+        audit_keys(clients, queue);
         for group in [SLOW_GROUP, FICKLE_GROUP] {
             audit_offset(clients, queue, group);
         }
     }
-    // What a start has found, it has made durable.
+    // Damage makes a timer late.
+    if damaged.is_empty() {
+        clients.check_timers();
+    }
+    // What a start has found, it has made durable. But timers may have fired since.
+    if !clients.scenario.is_sync() {
+        clients.idle(2 * FLUSH_INTERVAL).unwrap();
+    }
     clients.model.promise_all();
 }
 
-fn call(
-    clients: &mut Workload,
-    queue: Queue,
-    request: impl Fn() -> Request,
-) -> Result<Reply, Refusal> {
-    for _ in 0..REINDEX_PATIENCE {
-        match clients.call(queue.shard, request()).unwrap() {
-            Err(Refusal::Read(ReadError::Reindexing)) => {
-                clients.idle(Duration::from_millis(100)).unwrap()
-            }
-            answer => return answer,
-        }
+/// Looks up a message's own key, and the one that all have.
+fn audit_keys(clients: &mut Workload, queue: Queue) {
+    let known = clients.model.queue(queue.id).known.clone();
+    let Some((&offset, &id)) = clients.random.choice(&known) else {
+        return;
+    };
+    for key in [id.key(), SHARED_KEY] {
+        let limit = ReadLimit {
+            records: usize::MAX,
+            bytes: usize::MAX,
+        };
+        let all_times = UnixMillis(0)..=UnixMillis(u64::MAX);
+        let request = || Request::LookUp(LookUp::Key(key, all_times.clone(), limit));
+        let found = match clients.call_when_indexed(queue.shard, request) {
+            Ok(Reply::Found(found)) => parse_runs(&found.records).unwrap(),
+            Err(Refusal::Read(ReadError::Damaged { .. })) => continue,
+            other => panic!("a look-up gave {other:?}"),
+        };
+        let distinct = BTreeSet::from_iter(found.iter().map(|&(_, id)| id));
+        assert_eq!(distinct.len(), found.len(), "a look-up repeats itself");
+        let start = clients.bounds(queue).start;
+        let mut wanted = known
+            .range(start..)
+            .filter(|&(&at, _)| key == SHARED_KEY || at == offset);
+        assert_eq!(
+            wanted.find(|(_, id)| !distinct.contains(id)),
+            None,
+            "{key:?} misses it"
+        );
     }
-    panic!("the index is never rebuilt");
 }
 
 fn audit_messages(
@@ -62,11 +81,7 @@ fn audit_messages(
     queue: Queue,
     damaged: &mut BTreeSet<(QueueId, QueueOffset)>,
 ) {
-    let Ok(Reply::Bounds(bounds)) =
-        call(clients, queue, || Request::Query(queue.id, Query::Bounds))
-    else {
-        panic!("no bounds");
-    };
+    let bounds = clients.bounds(queue);
     let known = clients.model.queue(queue.id);
     assert!(
         bounds.end >= known.promised,
@@ -74,14 +89,12 @@ fn audit_messages(
         bounds.end,
         known.promised
     );
-    // Under ASYNC_FLUSH a power cut may take the newest messages, and their offsets are used again.
-    known.known.split_off(&bounds.end);
-    known.promised = bounds.end;
+    known.audited_to = bounds.end;
     clients.check_deletions(queue.id, bounds.start);
 
     let mut next = bounds.start;
     while next < bounds.end {
-        match call(clients, queue, || {
+        match clients.call_when_indexed(queue.shard, || {
             pull(queue.id, next, 100, None, Duration::ZERO)
         }) {
             Ok(Reply::Pulled(pulled)) => {
@@ -112,7 +125,7 @@ fn audit_messages(
 
 fn audit_offset(clients: &mut Workload, queue: Queue, group: &'static str) {
     let request = || Request::Query(queue.id, Query::GroupOffset(group.into()));
-    let Ok(Reply::GroupOffset(found)) = call(clients, queue, request) else {
+    let Ok(Reply::GroupOffset(found)) = clients.call_when_indexed(queue.shard, request) else {
         panic!("no offset");
     };
     let commits = clients.model.queue(queue.id).groups.get_mut(group).unwrap();

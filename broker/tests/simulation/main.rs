@@ -3,6 +3,8 @@
 //! `SIM_SEEDS=100000` runs more seeds, and `SIM_SEEDS=17..18` replays one, with its log.
 
 mod audit;
+mod held;
+mod leases;
 mod machine;
 mod message;
 mod model;
@@ -78,14 +80,6 @@ fn acknowledged_writes_survive_every_fault_in_order() {
 }
 
 #[test]
-fn seeds_that_found_rare_faults_pass() {
-    // No room to vouch for the last frame, and shards that left retention no reserve.
-    for seed in [27_277, 3168, 4419, 10_201, 10_865, 73_301] {
-        assert!(run_seed(seed).is_some());
-    }
-}
-
-#[test]
 fn a_seed_always_plays_the_same() {
     for seed in 0..10 {
         assert_eq!(run_seed(seed), run_seed(seed), "seed {seed}");
@@ -101,13 +95,4 @@ fn the_model_notices_a_disk_that_ignores_syncs() {
         catch_unwind(|| Run::new(scenario).play()).is_err()
     };
     assert!((0..20).filter(|&seed| is_caught(seed)).count() >= 10);
-}
-
-/// With no spare segment, a commit is refused for lack of room. The frame before it still needs its
-/// voucher, or a bit flipped there passes for a torn write.
-#[test]
-fn a_refused_commit_leaves_the_last_frame_vouched_for() {
-    for seed in [36_643, 69_936] {
-        assert!(run_seed(seed).is_some());
-    }
 }

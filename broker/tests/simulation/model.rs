@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ringmq_broker::{Queue, Topic};
-use ringmq_engine::{QueueId, QueueOffset};
+use ringmq_engine::{HeldKey, QueueId, QueueOffset};
 use ringmq_io::UnixMillis;
 
 use crate::message::MessageId;
@@ -29,6 +29,36 @@ pub struct Sent {
     pub follows_in_batch: bool,
     pub was_refused: bool,
     pub offset: Option<QueueOffset>,
+    pub hold: Option<Hold>,
+    /// Whether the borrowing group has tried to return it.
+    pub was_given_back: bool,
+    /// What the broker has acknowledged of it, and how much of that must survive.
+    pub said: Standing,
+    pub promised: Standing,
+}
+
+pub struct Hold {
+    pub due: UnixMillis,
+    pub was_asked_to_release: bool,
+    pub was_asked_to_discard: bool,
+}
+
+impl Hold {
+    pub fn new(due: UnixMillis) -> Self {
+        Self {
+            due,
+            was_asked_to_release: false,
+            was_asked_to_discard: false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Standing {
+    pub key: Option<HeldKey>,
+    pub is_discarded: bool,
+    pub hidden_until: UnixMillis,
+    pub is_returned: bool,
 }
 
 pub struct QueueModel {
@@ -37,6 +67,8 @@ pub struct QueueModel {
     pub known: BTreeMap<QueueOffset, MessageId>,
     /// Those before this must survive whatever comes next.
     pub promised: QueueOffset,
+    /// This life has read, or failed to read, all before this.
+    pub audited_to: QueueOffset,
     pub groups: BTreeMap<&'static str, Commits>,
 }
 
@@ -72,6 +104,7 @@ impl Model {
                 queue,
                 known: BTreeMap::new(),
                 promised: QueueOffset(0),
+                audited_to: QueueOffset(0),
                 groups: [SLOW_GROUP, FICKLE_GROUP]
                     .map(|group| (group, Commits::default()))
                     .into(),
@@ -84,11 +117,35 @@ impl Model {
         self.queues.get_mut(&queue).unwrap()
     }
 
+    pub fn all_queues(&self) -> Vec<Queue> {
+        self.queues.values().map(|known| known.queue).collect()
+    }
+
+    pub fn held(&self) -> impl Iterator<Item = (MessageId, &Sent)> {
+        let all = (0..).map(MessageId).zip(&self.sent);
+        all.filter(|(_, sent)| sent.hold.is_some())
+    }
+
+    /// Under ASYNC_FLUSH a power cut may take the newest writes, and their offsets are used again.
+    pub fn forget_unpromised(&mut self) {
+        (self.sent.iter_mut()).for_each(|sent| sent.said = sent.promised);
+        for queue in self.queues.values_mut() {
+            for id in queue.known.split_off(&queue.promised).into_values() {
+                let sent = &mut self.sent[id.0];
+                sent.offset = sent.offset.filter(|_| sent.hold.is_none());
+            }
+        }
+    }
+
     /// The broker has said that a message is at this offset.
     pub fn observe(&mut self, queue: QueueId, offset: QueueOffset, id: MessageId) {
         let sent = &mut self.sent[id.0];
         assert_eq!(sent.queue, queue, "{id:?} is in the wrong queue");
         assert!(!sent.was_refused, "{id:?} was refused, and yet stored");
+        assert!(
+            !sent.said.is_discarded,
+            "{id:?} was discarded, and yet delivered"
+        );
         assert_eq!(
             *sent.offset.get_or_insert(offset),
             offset,
@@ -103,6 +160,7 @@ impl Model {
 
     /// All that has been acknowledged or pulled must survive from now on.
     pub fn promise_all(&mut self) {
+        (self.sent.iter_mut()).for_each(|sent| sent.promised = sent.said);
         for queue in self.queues.values_mut() {
             queue.promised = queue.end();
             for commits in queue.groups.values_mut() {
@@ -118,7 +176,7 @@ impl Model {
         for (&offset, &id) in known {
             let sent = &self.sent[id.0];
             assert!(
-                last_of_sender.insert(sent.sender, id) < Some(id),
+                sent.hold.is_some() || last_of_sender.insert(sent.sender, id) < Some(id),
                 "{id:?} was overtaken"
             );
             if sent.follows_in_batch {

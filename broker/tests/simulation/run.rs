@@ -10,7 +10,10 @@ use ringmq_engine::{QueueId, QueueOffset};
 use ringmq_io::sim::{Crash, Faults, Sim};
 
 use crate::audit::audit;
+use crate::held::LONGEST_DELAY;
+use crate::leases::LONGEST_LEASE;
 use crate::machine::{Crashed, Machine, ROOT};
+use crate::message;
 use crate::model::Model;
 use crate::scenario::{FLUSH_INTERVAL, MAX_AGE, Scenario};
 use crate::workload::Workload;
@@ -18,7 +21,7 @@ use crate::workload::Workload;
 /// How often each of [`EVENTS`] happened.
 pub type Coverage = BTreeMap<&'static str, u64>;
 
-pub const EVENTS: [&str; 19] = [
+pub const EVENTS: [&str; 21] = [
     "acknowledged messages",
     "disk operations",
     "kills",
@@ -38,6 +41,8 @@ pub const EVENTS: [&str; 19] = [
     "indexes rebuilt while serving",
     "messages deleted by retention",
     "cold reads",
+    "timers fired",
+    "held messages copied forward",
 ];
 
 pub struct Run {
@@ -62,6 +67,7 @@ impl Run {
     }
 
     pub fn play(mut self) -> Coverage {
+        message::forget_releases();
         let lives = self.random.u32(2..6);
         for life in 0..=lives {
             let machine = self.boot();
@@ -73,6 +79,7 @@ impl Run {
                 damaged,
                 coverage,
             } = &mut self;
+            model.forget_unpromised();
             let mut clients = Workload::new(machine, model, scenario, sim, random, life);
             audit(&mut clients, damaged);
             let flips = coverage["bits flipped in the log"];
@@ -84,6 +91,7 @@ impl Run {
                 live(&mut clients, coverage);
             } else {
                 recover_by_itself(&mut clients);
+                deliver_all(&mut clients, damaged, flips);
                 count_store_events(&mut clients, coverage).unwrap();
             }
             add(coverage, "acknowledged messages", clients.acknowledged);
@@ -249,13 +257,7 @@ fn stop(clients: &mut Workload, coverage: &mut Coverage) -> Result<(), Crashed> 
 /// Once its old messages have expired, even a broker with a full disk takes sends again.
 fn recover_by_itself(clients: &mut Workload) {
     clients.sim.skip_time(MAX_AGE);
-    let queues: Vec<_> = clients
-        .model
-        .queues
-        .values()
-        .map(|known| known.queue)
-        .collect();
-    for queue in queues {
+    for queue in clients.model.all_queues() {
         let before = clients.acknowledged;
         for attempt in 0.. {
             assert!(attempt < 60, "{queue:?} takes no sends");
@@ -269,6 +271,26 @@ fn recover_by_itself(clients: &mut Workload) {
                 clients.sim.skip_time(MAX_AGE);
             }
         }
+    }
+}
+
+/// In the end every held message comes, and so does every one that was lent and not returned.
+fn deliver_all(clients: &mut Workload, damaged: &mut BTreeSet<(QueueId, QueueOffset)>, flips: u64) {
+    for attempt in 0.. {
+        let owed = clients.undelivered();
+        if (owed.len() + damaged.len()) as u64 <= flips && (attempt > 0 || owed.is_empty()) {
+            break;
+        }
+        assert!(attempt < 20, "{owed:?} are never delivered");
+        clients.sim.skip_time(LONGEST_DELAY);
+        clients.release_halves();
+        clients.drain().unwrap();
+        clients.idle(Duration::from_secs(3)).unwrap();
+        audit(clients, damaged);
+    }
+    clients.sim.skip_time(LONGEST_LEASE);
+    for queue in clients.model.all_queues() {
+        clients.check_nothing_is_skipped(queue);
     }
 }
 
@@ -287,6 +309,12 @@ fn count_store_events(clients: &mut Workload, coverage: &mut Coverage) -> Result
                 counters.deleted_records,
             );
             add(coverage, "cold reads", counters.cold_reads);
+            add(coverage, "timers fired", counters.fired_records);
+            add(
+                coverage,
+                "held messages copied forward",
+                counters.carried_records,
+            );
         }
     }
     Ok(())

@@ -20,6 +20,7 @@ pub struct Scenario {
     pub capacity: Option<u64>,
     pub max_body: usize,
     pub max_batch: usize,
+    pub holds_and_lends: bool,
     pub ignores_syncs: bool,
 }
 
@@ -52,6 +53,8 @@ impl Scenario {
                 unsynced_bytes: 2048 << random.u8(..5),
                 pages_per_file: random.u64(1..8),
                 pages_per_write: random.u64(1..4),
+                key_buckets: random.usize(1..4),
+                held_run_len: 2 << random.u8(..6),
                 checkpoint_distance: 1024 << random.u8(..7),
                 chunk_size: 64 << random.u8(..4),
                 retention_interval: Duration::from_secs(1),
@@ -70,6 +73,7 @@ impl Scenario {
             capacity: limit.filter(|_| size_cap.is_none()),
             max_body,
             max_batch,
+            holds_and_lends: random.u8(..4) > 0,
             ignores_syncs: false,
         }
     }

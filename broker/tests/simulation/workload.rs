@@ -10,16 +10,20 @@ use ringmq_broker::{
     CallId, Change, Filter, GroupOffset, Pull, PullStatus, Pulled, Query, Queue, Refusal, Reply,
     Request, TopicSettings,
 };
-use ringmq_engine::{QueueId, QueueOffset, ReadLimit, RecordKind, ShardId, TagHash, WriteError};
+use ringmq_engine::{
+    QueueId, QueueOffset, ReadError, ReadLimit, RecordKind, ShardId, TagHash, WriteError,
+};
+use ringmq_io::FileRange;
 use ringmq_io::sim::Sim;
 
 use crate::machine::{Answer, Crashed, Machine};
 use crate::message::{self, MessageId, TAGS};
-use crate::model::{FICKLE_GROUP, Model, SLOW_GROUP, Sent};
+use crate::model::{FICKLE_GROUP, Model, SLOW_GROUP, Sent, Standing};
 use crate::scenario::{MAX_AGE, Scenario};
 
 /// The longest that any request may take on a disk that works.
 const CALL_PATIENCE: Duration = Duration::from_secs(120);
+const REINDEX_PATIENCE: u32 = 100;
 
 enum Asked {
     Topic(Arc<str>),
@@ -31,7 +35,10 @@ enum Asked {
     GroupOffset(QueueId, &'static str, usize),
     /// [`Workload::call`] waits for it.
     Call,
+    Then(Box<Sequel>),
 }
+
+type Sequel = dyn FnOnce(&mut Workload, Answer);
 
 /// The clients of one life of the process.
 pub struct Workload<'a> {
@@ -70,6 +77,7 @@ pub fn pull(
             }
             tag => Filter::by_tags(tag),
         },
+        rivals: None,
         patience,
         commit: None,
     }))
@@ -114,6 +122,36 @@ impl<'a> Workload<'a> {
         Ok(self.answer.take().unwrap())
     }
 
+    pub fn ask_then(
+        &mut self,
+        core: usize,
+        shard: ShardId,
+        request: Request,
+        then: impl FnOnce(&mut Workload, Answer) + 'static,
+    ) {
+        self.ask(core, shard, request, Asked::Then(Box::new(then)));
+    }
+
+    /// The disk must be sound.
+    pub fn call_when_indexed(&mut self, shard: ShardId, request: impl Fn() -> Request) -> Answer {
+        for _ in 0..REINDEX_PATIENCE {
+            match self.call(shard, request()).unwrap() {
+                Err(Refusal::Read(ReadError::Reindexing)) => {
+                    self.idle(Duration::from_millis(100)).unwrap()
+                }
+                answer => return answer,
+            }
+        }
+        panic!("the index is never rebuilt");
+    }
+
+    pub fn bounds(&mut self, queue: Queue) -> Range<QueueOffset> {
+        match self.call_when_indexed(queue.shard, || Request::Query(queue.id, Query::Bounds)) {
+            Ok(Reply::Bounds(bounds)) => bounds,
+            other => panic!("{other:?} answers a query for bounds"),
+        }
+    }
+
     pub fn drain(&mut self) -> Result<(), Crashed> {
         self.run_until("every answer", |this| this.asked.is_empty())
     }
@@ -156,9 +194,15 @@ impl<'a> Workload<'a> {
     /// Makes one random request.
     pub fn act(&mut self) {
         let core = self.random.usize(..self.machine.cores());
-        let queues = self.model.queues.values().map(|known| known.queue);
-        let (action, queue) = (self.random.u8(..100), self.random.choice(queues));
-        match queue {
+        let action = self.random.u8(..if self.scenario.holds_and_lends {
+            140
+        } else {
+            100
+        });
+        match self.random.choice(self.model.all_queues()) {
+            Some(queue) if action >= 120 => self.hold(core, queue),
+            Some(_) if action >= 112 => self.settle_any(core),
+            Some(queue) if action >= 100 => self.borrow(queue),
             Some(queue) if action < 30 => self.send(core, queue, 1),
             Some(queue) if action < 60 => {
                 let count = self.random.usize(1..=self.scenario.max_batch);
@@ -199,9 +243,16 @@ impl<'a> Workload<'a> {
         self.ask(core, ShardId(0), request, Asked::Topic(name));
     }
 
-    pub fn send(&mut self, core: usize, queue: Queue, count: usize) {
+    /// `None` if the queue takes none yet.
+    pub fn new_messages(
+        &mut self,
+        core: usize,
+        queue: Queue,
+        count: usize,
+    ) -> Option<Range<usize>> {
         if self.model.queue(queue.id).groups[SLOW_GROUP].acknowledged == 0 {
-            return self.commit(queue, SLOW_GROUP);
+            self.commit(queue, SLOW_GROUP);
+            return None;
         }
         let ids = self.model.sent.len()..self.model.sent.len() + count;
         self.model.sent.extend(ids.clone().map(|id| Sent {
@@ -211,7 +262,18 @@ impl<'a> Workload<'a> {
             follows_in_batch: id > ids.start,
             was_refused: false,
             offset: None,
+            hold: None,
+            was_given_back: false,
+            said: Standing::default(),
+            promised: Standing::default(),
         }));
+        Some(ids)
+    }
+
+    pub fn send(&mut self, core: usize, queue: Queue, count: usize) {
+        let Some(ids) = self.new_messages(core, queue, count) else {
+            return;
+        };
         let records = ids
             .clone()
             .map(|id| MessageId(id).record(self.random.usize(..self.scenario.max_body)));
@@ -271,13 +333,8 @@ impl<'a> Workload<'a> {
                     self.model.observe(queue, placement.offset, MessageId(id));
                 }
             }
-            (Asked::Append(_, ids), Err(Refusal::Write(WriteError::Full(_)))) => {
-                self.refused_as_full += 1;
-                for sent in &mut self.model.sent[ids] {
-                    assert_eq!(sent.offset, None, "a refused message was pulled");
-                    sent.was_refused = true;
-                }
-            }
+            (Asked::Append(_, ids), refusal) => self.learn_refusal(ids, refusal),
+            (Asked::Then(then), answer) => then(self, answer),
             (Asked::Pull(queue, from, tag), Ok(Reply::Pulled(pulled))) => {
                 self.check_pull(queue, from, tag, &pulled)
             }
@@ -296,6 +353,29 @@ impl<'a> Workload<'a> {
         }
     }
 
+    pub fn learn_refusal(&mut self, ids: Range<usize>, answer: Answer) {
+        if let Refusal::Write(WriteError::Full(_)) = answer.expect_err("an answer to a send") {
+            self.refused_as_full += 1;
+            for sent in &mut self.model.sent[ids] {
+                assert_eq!(sent.offset, None, "a refused message was pulled");
+                sent.was_refused = true;
+            }
+        }
+    }
+
+    /// `None` if the test has emptied the cache while the answer was on its way.
+    pub fn observe_runs(
+        &mut self,
+        queue: QueueId,
+        runs: &[FileRange],
+    ) -> Option<Vec<(QueueOffset, MessageId)>> {
+        let messages = message::parse_runs(runs)?;
+        for &(offset, id) in &messages {
+            self.model.observe(queue, offset, id);
+        }
+        Some(messages)
+    }
+
     pub fn check_pull(
         &mut self,
         queue: QueueId,
@@ -307,20 +387,14 @@ impl<'a> Workload<'a> {
         if pulled.status == PullStatus::Moved {
             return assert!(from < pulled.bounds.start, "queue {queue} has lost its end");
         }
-        // The test may have emptied the cache while the answer was on its way.
-        if !pulled.runs.iter().all(|run| run.is_resident()) {
+        let Some(messages) = self.observe_runs(queue, &pulled.runs) else {
             return;
-        }
-        let bytes = pulled.runs.iter().map(|run| run.read(<[u8]>::to_vec));
-        let messages = message::parse(&bytes.collect::<Vec<_>>().concat());
+        };
         assert_eq!(messages.is_empty(), pulled.status != PullStatus::Found);
         assert!(
             tag.is_some() || messages.len() as u64 == pulled.next - from,
             "a pull skipped"
         );
-        for &(offset, id) in &messages {
-            self.model.observe(queue, offset, id);
-        }
         let passed = self.model.queue(queue).known.range(from..pulled.next);
         let wanted = passed.filter(|(_, id)| tag.is_none_or(|tag| tag == id.tag()));
         assert_eq!(

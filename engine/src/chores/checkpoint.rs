@@ -8,6 +8,8 @@ use ringmq_io::{Disk, File};
 
 use super::RETRY_AFTER;
 use crate::checkpoint::{Begin, End, FILE_NAME, Part};
+use crate::cq::Index;
+use crate::cq::keys::Bucket;
 use crate::cq::pages::PageNumber;
 use crate::shared::Shared;
 
@@ -67,6 +69,10 @@ async fn write(
     };
     let mut at = Part::Begin(begin).write(disk, &file, 0).await?;
     at = write_queues(disk, shard, &file, at).await?;
+    at = write_keys(disk, shard, &file, at).await?;
+    let mut shelf = shard.contents.borrow().index.held.clone();
+    shelf.replay_from = shard.tip();
+    at = Part::Held(shelf).write(disk, &file, at).await?;
     at = write_metadata(disk, shard, &file, at).await?;
 
     // All that the parts speak of must be durable before the checkpoint is.
@@ -133,6 +139,32 @@ async fn write_queues(disk: &Disk, shard: &Shared, file: &File, mut at: u64) -> 
         at = Part::Queues(chunk).write(disk, file, at).await?;
     }
     Ok(at)
+}
+
+async fn write_keys(disk: &Disk, shard: &Shared, file: &File, mut at: u64) -> io::Result<u64> {
+    let mut next = 0;
+    loop {
+        let (mut chunk, mut len) = (Vec::new(), 0);
+        {
+            let Index { keys, pages, .. } = &mut shard.contents.borrow_mut().index;
+            for bucket in keys.buckets.iter_mut().skip(next) {
+                bucket.entries.trim_to_page(pages.first());
+                chunk.push(Bucket {
+                    entries: bucket.entries.clone(),
+                    replay_from: shard.tip(),
+                });
+                len += bucket.entries.saved_len();
+                if len >= shard.config.tuning.chunk_size {
+                    break;
+                }
+            }
+        }
+        if chunk.is_empty() {
+            return Ok(at);
+        }
+        next += chunk.len();
+        at = Part::Keys(chunk).write(disk, file, at).await?;
+    }
 }
 
 async fn write_metadata(disk: &Disk, shard: &Shared, file: &File, mut at: u64) -> io::Result<u64> {

@@ -9,7 +9,7 @@ use crate::checkpoint;
 use crate::commitlog::frame::Tip;
 use crate::commitlog::walk::Walker;
 use crate::contents::Contents;
-use crate::cq::ConsumeQueues;
+use crate::cq::Index;
 use crate::cq::entry::Entry;
 use crate::cq::pages::PageFile;
 use crate::files::remove_if_present;
@@ -75,7 +75,7 @@ async fn delete(disk: &Disk, shard: &Shared, files: Vec<PageFile>) {
 /// Returns with all that is committed, and no chance for more to commit before the caller goes on.
 async fn read_log(disk: &Disk, shard: &Shared) -> Option<Contents> {
     let tuning = &shard.config.tuning;
-    let mut rebuilt = Contents::new(shard.contents.borrow().index.pages.successor());
+    let mut rebuilt = Contents::new(shard.contents.borrow().index.pages.successor(), tuning);
     let (mut tip, mut attempts_left) = (Tip::default(), 2);
     while tip.position < shard.tip() {
         let is_near = shard.tip() - tip.position < 4 * tuning.group_size as u64;
@@ -118,7 +118,7 @@ async fn read_log(disk: &Disk, shard: &Shared) -> Option<Contents> {
 }
 
 /// Every queue keeps its place and its bounds, even where the log no longer shows them.
-fn replace_index(live: &mut Contents, rebuilt: Contents) -> ConsumeQueues {
+fn replace_index(live: &mut Contents, rebuilt: Contents) -> Index {
     let mut other = rebuilt.index;
     let lost = Entry::lost(rebuilt.last_gap, Default::default());
     for (id, queue) in &mut live.index.queues {
@@ -127,6 +127,9 @@ fn replace_index(live: &mut Contents, rebuilt: Contents) -> ConsumeQueues {
         queue.trim(bounds.start);
         queue.skip_to(bounds.end, &lost, &mut other.pages);
     }
+    other.held.trim(live.start);
+    mem::swap(&mut live.index.keys, &mut other.keys);
+    mem::swap(&mut live.index.held, &mut other.held);
     mem::swap(&mut live.index.pages, &mut other.pages);
     other
 }

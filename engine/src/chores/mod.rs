@@ -1,9 +1,13 @@
 //! A shard's disk work, one endless loop to a file. Each waits for its condition, does one round
 //! through `ringmq_io`, and waits again.
 
+mod carry;
 pub(crate) mod checkpoint;
+mod fetch;
 pub(crate) mod index;
+pub(crate) mod look_up;
 pub(crate) mod prepare;
+pub(crate) mod release;
 pub(crate) mod retain;
 pub(crate) mod scrub;
 mod snapshot;

@@ -5,14 +5,16 @@
 //! | expired records that nobody needs | at cleaning time   | goes    | goes                  |
 //! | expired records that are needed   | stays              | goes    | goes                  |
 //! | unexpired records                 | stays              | stays   | goes                  |
+//!
+//! Held records never go: they are copied forward first, once that frees twice what it writes.
 
 use std::io;
 use std::time::Duration;
 
 use ringmq_io::{Disk, UnixMillis};
 
-use super::RETRY_AFTER;
 use super::snapshot::{self, LOOK_UPS_PER_TURN, look_up, queue_at};
+use super::{RETRY_AFTER, carry};
 use crate::commitlog::segment::{self, Segment};
 use crate::commitlog::table::Note;
 use crate::files::release;
@@ -25,12 +27,15 @@ use crate::shared::Shared;
 const ROLLS_PER_LIFETIME: u32 = 4;
 /// Snapshots that free nothing take at most this share of the log: one part in so many.
 const LOG_BYTES_PER_SNAPSHOT_BYTE: u64 = 8;
+/// A look at millions of held records takes long, and is not repeated at once if it freed nothing.
+const RESTS_PER_VAIN_LOOK: u32 = 20;
+const LONGEST_REST: Duration = Duration::from_mins(5);
 const CHECKPOINT_PATIENCE: Duration = Duration::from_secs(30);
 
 pub(crate) async fn run(disk: &Disk, shard: &Shared, policy: &dyn RetentionPolicy) {
     let active = || shard.log.borrow().active().base;
     let (mut snapshotted, mut seen) = (LogPosition(0), active());
-    let mut rest = RETRY_AFTER;
+    let (mut rest, mut next_look) = (RETRY_AFTER, disk.now().instant);
     loop {
         disk.until_or(rest.min(shard.config.tuning.retention_interval), || {
             active() != seen
@@ -43,7 +48,17 @@ pub(crate) async fn run(disk: &Disk, shard: &Shared, policy: &dyn RetentionPolic
         let mut new_start = None;
         if let Ok(room) = &room {
             roll_if_old(shard, room, disk.now().unix);
-            new_start = choose_start(disk, shard, policy, room).await;
+            if disk.now().instant >= next_look {
+                let started = disk.now().instant;
+                new_start = choose_start(disk, shard, policy, room).await;
+                if new_start.is_none() {
+                    let took = disk.now().instant - started;
+                    next_look = started + (took * RESTS_PER_VAIN_LOOK).min(LONGEST_REST);
+                }
+            }
+        }
+        if let Some(start) = new_start {
+            new_start = carry::copy_before(disk, shard, start).await.map(|()| start);
         }
         // One in each segment means that a lost segment costs only its own messages.
         let repeat = has_rolled
@@ -75,7 +90,7 @@ pub(crate) async fn run(disk: &Disk, shard: &Shared, policy: &dyn RetentionPolic
 }
 
 fn has_lived(since: UnixMillis, age: Duration, now: UnixMillis) -> bool {
-    u128::from(now.0) >= u128::from(since.0) + age.as_millis()
+    now >= since + age
 }
 
 /// Records in the active segment cannot be deleted, however old they are.
@@ -113,20 +128,26 @@ async fn choose_start(
     };
     let is_above = |ratio| room.used_ratio > ratio || room.is_short();
     let is_crowded = is_above(rules.crowded_ratio);
-    if expired < least {
-        return (is_oldest && rules.forced_ratio.is_some_and(is_above)).then_some(least);
-    }
-    if !is_crowded && !policy.is_cleaning_time(now) {
+    let is_forced = is_oldest && rules.forced_ratio.is_some_and(is_above);
+    let wish = if expired < least {
+        is_forced.then_some(least)?
+    } else if !is_crowded && !policy.is_cleaning_time(now) {
         return None;
-    }
-    if !rules.keep_needed {
-        return Some(expired);
-    }
-    match first_needed_segment(disk, shard, policy, least, expired).await? {
-        start if start >= least => Some(start),
-        // As little as possible, and then the room is measured again.
-        _ => is_crowded.then_some(least),
-    }
+    } else if !rules.keep_needed {
+        expired
+    } else {
+        match first_needed_segment(disk, shard, policy, least, expired).await? {
+            start if start >= least => start,
+            // As little as possible, and then the room is measured again.
+            _ => is_crowded.then_some(least)?,
+        }
+    };
+    let limit = match (is_forced, is_crowded) {
+        (true, _) => shard.log.borrow().active().base,
+        (false, true) => expired,
+        (false, false) => wish,
+    };
+    carry::next_start(disk, shard, least, wish, limit).await
 }
 
 /// The base of the first segment before `limit` with a record that someone needs, else `limit`.
@@ -187,13 +208,13 @@ async fn delete_before_start(disk: &Disk, shard: &Shared) -> io::Result<usize> {
         );
         release(disk, oldest.file, oldest.mapping, oldest.size).await;
         shard.publish_allocated();
-        signals.freed_room.set(true);
+        signals.room_changed.set(true);
     }
     // It deletes the index files that lead only into these segments.
     signals.wants_checkpoint.set(true);
     shard.forget_past_damage();
     for key in &shard.contents.borrow().metadata.given_up_before(start) {
-        (shard.groups.borrow_mut()).note(Note::Delete { key }, disk.now().instant);
+        (shard.groups.borrow_mut()).note(&[Note::Delete { key }], disk.now().instant);
     }
     Ok(dead)
 }

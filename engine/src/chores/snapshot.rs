@@ -3,6 +3,7 @@
 
 use ringmq_io::Disk;
 
+use super::fetch::in_index;
 use crate::commitlog::table::{BOUNDS_LEN, Note};
 use crate::cq::pages::PageFault;
 use crate::cq::queue::QueueReader;
@@ -32,7 +33,7 @@ pub(super) async fn write(
             .await;
         (shard.groups.borrow().failures == failures && shard.is_steady()).then_some(())
     };
-    let note = |note| shard.groups.borrow_mut().note(note, disk.now().instant);
+    let note = |note| shard.groups.borrow_mut().note(&[note], disk.now().instant);
 
     let moves_start = start > shard.contents.borrow().start;
     let per_frame = match shard.config.tuning.chunk_size / BOUNDS_LEN {
@@ -89,15 +90,9 @@ pub(super) async fn look_up<T>(
     queue: QueueId,
     find: impl Fn(&mut QueueReader) -> Result<T, PageFault>,
 ) -> Option<T> {
-    loop {
-        let found = find(&mut shard.contents.borrow().index.reader(queue)?);
-        match found {
-            Ok(found) => return Some(found),
-            Err(PageFault::Cold(page)) if disk.warm(page.clone()).await.is_ok() => {}
-            Err(_) => {
-                shard.report_index_damage();
-                return None;
-            }
-        }
-    }
+    let found = in_index(disk, shard, |index| {
+        let reader = index.reader(queue);
+        reader.map(|mut reader| find(&mut reader)).transpose()
+    });
+    found.await.ok()?
 }

@@ -11,7 +11,7 @@ use crate::commitlog::frame::{Header, frame_len};
 use crate::config::FlushMode;
 use crate::error::WriteError;
 use crate::flush::Commit;
-use crate::flush::group::{Group, Sealed};
+use crate::flush::group::{Ending, Group, Sealed};
 use crate::ids::LogPosition;
 use crate::shared::Shared;
 
@@ -29,6 +29,7 @@ pub(crate) async fn run(disk: &Disk, shard: &Shared) {
         shard.signals.writing_since.set(group.due);
         carry_metadata(shard, &mut group);
 
+        let watcher = group.watcher.take();
         let only_vouches = group.max_frame_len() == frame_len(0, 0);
         let mut refusal = None;
         let mut place = find_place(disk, shard, &group).await;
@@ -53,10 +54,18 @@ pub(crate) async fn run(disk: &Disk, shard: &Shared) {
             }
             shard.log.borrow_mut().wants_roll = false;
         }
+        if written.is_ok() {
+            last_write = disk.now().instant;
+        }
         let (end, placements, queues) = match written {
             Ok(sealed) => (Ok(sealed.header.end()), sealed.placements, sealed.queues),
             Err(error) => (Err(error), Vec::new(), Vec::new()),
         };
+        if let Some(watcher) = watcher {
+            let notes = end.clone().map(drop);
+            let records = refusal.clone().map_or(notes.clone(), Err);
+            watcher.set(Some(Ending { notes, records }));
+        }
         shard.groups.borrow_mut().end(Commit {
             group: number,
             end,
@@ -64,7 +73,6 @@ pub(crate) async fn run(disk: &Disk, shard: &Shared) {
             queues,
         });
         shard.signals.writing_since.set(None);
-        last_write = disk.now().instant;
     }
 }
 
@@ -98,7 +106,7 @@ async fn find_place(disk: &Disk, shard: &Shared, group: &Group) -> Result<LogPos
     // There must always be room for the empty frame that vouches for this one.
     let (len, empty) = (group.max_frame_len(), frame_len(0, 0));
     let len = if len > empty { len + empty } else { len } as u64;
-    let has_records = group.record_count() > 0;
+    let has_records = group.record_count() > 0 && !group.is_carried;
     let place = || shard.log.borrow().place_for(len, has_records);
     loop {
         shard.check_failure()?;

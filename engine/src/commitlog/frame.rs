@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::ids::LogPosition;
 
 /// The version of all that is stored under `commitlog/`.
-pub const FORMAT_VERSION: u16 = 1;
+pub const FORMAT_VERSION: u16 = 2;
 pub(crate) const MAGIC: &[u8; 4] = b"RMQF";
 pub(crate) const HEADER_LEN: usize = 64;
 

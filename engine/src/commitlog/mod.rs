@@ -4,6 +4,7 @@
 //! write has completed. Frames never span segments, and no byte before the tip is written again.
 
 pub(crate) mod frame;
+pub(crate) mod held;
 pub(crate) mod segment;
 pub(crate) mod table;
 pub(crate) mod walk;
@@ -95,6 +96,11 @@ impl Log {
 
     pub fn allocated(&self) -> u64 {
         self.segments.iter().map(|segment| segment.size).sum()
+    }
+
+    pub fn largest_segment(&self) -> u64 {
+        let sizes = self.segments.iter().map(|segment| segment.size);
+        sizes.max().unwrap_or(0)
     }
 
     pub fn unsynced(&self) -> u64 {

@@ -2,16 +2,24 @@
 
 use bytes::{Buf, BufMut};
 
-use crate::ids::{LogPosition, QueueId, QueueOffset, RecordKind, TagHash};
+use super::held::{Fired, HELD_ENTRY_LEN, HeldEntry, HeldKey, take_counter};
+use crate::ids::{KeyHash, LogPosition, QueueId, QueueOffset, RecordKind, TagHash};
 
-const RUN: u8 = 1;
+/// Only format 1 has these.
+const RUN_WITHOUT_KEYS: u8 = 1;
 const PUT: u8 = 2;
 const DELETE: u8 = 3;
 const BOUNDS: u8 = 4;
 const LOG_START: u8 = 5;
+const RUN: u8 = 6;
+const HELD: u8 = 7;
+const SETTLED: u8 = 8;
+const FIRED: u8 = 9;
+const POSTPONED: u8 = 10;
 
-pub(crate) const RUN_LEN: usize = 22;
-pub(crate) const SLOT_LEN: usize = 12;
+pub(crate) const RUN_LEN: usize = 26;
+const SLOT_WITHOUT_KEYS_LEN: usize = 12;
+pub(crate) const HELD_LEN: usize = 1 + HELD_ENTRY_LEN;
 pub(crate) const BOUNDS_LEN: usize = 25;
 
 /// A change that is not a record. Notes apply in order, and applying one twice does no harm.
@@ -32,6 +40,11 @@ pub enum Note<'a> {
     },
     /// Nothing before this position is needed any more.
     LogStart(LogPosition),
+    /// A record is held no more.
+    Settled(HeldKey),
+    Fired(Fired),
+    /// A held record that could not be read has a new key.
+    Postponed(HeldEntry),
 }
 
 /// Records of one queue at consecutive offsets, side by side in the frame.
@@ -45,10 +58,11 @@ pub(crate) struct Run {
 
 /// What the table says of one record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Slot {
+pub(crate) struct Slot<'a> {
     pub len: u32,
     pub tag: TagHash,
     pub crc: u32,
+    keys: &'a [u8],
 }
 
 /// A record's CRC32C. Every pull computes it, and at these lengths `crc-fast` takes half as long as
@@ -60,6 +74,8 @@ pub(crate) fn record_crc(record: &[u8]) -> u32 {
 pub(crate) enum Item<'a> {
     Note(Note<'a>),
     Run(Run, Slots<'a>),
+    /// A record of this frame that is in no queue yet.
+    Held(HeldEntry),
 }
 
 impl Note<'_> {
@@ -84,38 +100,78 @@ impl Note<'_> {
                 out.put_u8(LOG_START);
                 out.put_u64_le(position.0);
             }
+            Note::Settled(key) => {
+                out.put_u8(SETTLED);
+                key.encode(out);
+            }
+            Note::Fired(Fired { through, known }) => {
+                out.put_u8(FIRED);
+                through.encode(out);
+                out.put_u64_le(known.0);
+            }
+            Note::Postponed(entry) => {
+                out.put_u8(POSTPONED);
+                entry.encode(out);
+            }
         }
     }
 }
 
 impl Run {
-    /// The run's slots must follow.
-    pub fn encode(&self, out: &mut Vec<u8>) {
+    /// The run's slots must follow, and take `slots_len` bytes.
+    pub fn encode(&self, slots_len: usize, out: &mut Vec<u8>) {
         out.put_slice(&[RUN, self.kind.0]);
         out.put_u64_le(self.queue.0);
         out.put_u64_le(self.first.0);
         out.put_u32_le(self.count);
+        out.put_u32_le(slots_len as u32);
     }
 }
 
-impl Slot {
-    pub fn encode(&self, out: &mut Vec<u8>) {
-        for field in [self.len, self.tag.0, self.crc] {
-            out.extend_from_slice(&field.to_le_bytes());
-        }
+pub(crate) fn slot_len(keys: &[KeyHash]) -> usize {
+    SLOT_WITHOUT_KEYS_LEN + size_of::<u16>() + size_of_val(keys)
+}
+
+pub(crate) fn encode_slot(record: &[u8], tag: TagHash, keys: &[KeyHash], out: &mut Vec<u8>) {
+    for field in [record.len() as u32, tag.0, record_crc(record)] {
+        out.extend_from_slice(&field.to_le_bytes());
+    }
+    out.extend_from_slice(&(keys.len() as u16).to_le_bytes());
+    for key in keys {
+        out.extend_from_slice(&key.0.to_le_bytes());
     }
 }
 
-pub(crate) struct Slots<'a>(&'a [u8]);
+pub(crate) fn encode_held(entry: &HeldEntry, out: &mut Vec<u8>) {
+    out.put_u8(HELD);
+    entry.encode(out);
+}
 
-impl Iterator for Slots<'_> {
-    type Item = Slot;
+impl Slot<'_> {
+    pub fn keys(&self) -> impl Iterator<Item = KeyHash> {
+        KeyHash::all_in(self.keys)
+    }
+}
 
-    fn next(&mut self) -> Option<Slot> {
-        (self.0.len() >= SLOT_LEN).then(|| Slot {
-            len: self.0.get_u32_le(),
-            tag: TagHash(self.0.get_u32_le()),
-            crc: self.0.get_u32_le(),
+pub(crate) struct Slots<'a> {
+    rest: &'a [u8],
+    have_keys: bool,
+}
+
+impl<'a> Iterator for Slots<'a> {
+    type Item = Slot<'a>;
+
+    fn next(&mut self) -> Option<Slot<'a>> {
+        let mut fields = self.rest.split_off(..SLOT_WITHOUT_KEYS_LEN)?;
+        let keys = match self.have_keys {
+            true => usize::from(self.rest.try_get_u16_le().ok()?),
+            false => 0,
+        };
+        Some(Slot {
+            len: fields.get_u32_le(),
+            tag: TagHash(fields.get_u32_le()),
+            crc: fields.get_u32_le(),
+            keys: self.rest.split_off(..keys * size_of::<KeyHash>())?,
         })
     }
 }
@@ -133,6 +189,7 @@ pub(crate) fn is_valid(mut table: &[u8], records_len: usize) -> bool {
             Some(Item::Run(_, slots)) => {
                 total += slots.map(|slot| slot.len as usize).sum::<usize>()
             }
+            Some(Item::Held(entry)) => total += entry.len as usize,
             Some(Item::Note(_)) => {}
             None => return false,
         }
@@ -142,16 +199,27 @@ pub(crate) fn is_valid(mut table: &[u8], records_len: usize) -> bool {
 
 fn take_item<'a>(rest: &mut &'a [u8]) -> Option<Item<'a>> {
     let note = match rest.try_get_u8().ok()? {
-        RUN => {
+        item @ (RUN | RUN_WITHOUT_KEYS) => {
             let run = Run {
                 kind: RecordKind(rest.try_get_u8().ok()?),
                 queue: QueueId(rest.try_get_u64_le().ok()?),
                 first: QueueOffset(take_counter(rest)?),
                 count: rest.try_get_u32_le().ok()?,
             };
-            let slots = rest.split_off(..run.count as usize * SLOT_LEN)?;
-            return Some(Item::Run(run, Slots(slots)));
+            let have_keys = item == RUN;
+            let rest = match have_keys {
+                true => take_bytes(rest)?,
+                false => rest.split_off(..run.count as usize * SLOT_WITHOUT_KEYS_LEN)?,
+            };
+            return Some(Item::Run(run, Slots { rest, have_keys }));
         }
+        HELD => return HeldEntry::take(rest).map(Item::Held),
+        SETTLED => Note::Settled(HeldKey::take(rest)?),
+        FIRED => Note::Fired(Fired {
+            through: HeldKey::take(rest)?,
+            known: LogPosition(take_counter(rest)?),
+        }),
+        POSTPONED => Note::Postponed(HeldEntry::take(rest)?),
         PUT => Note::Put {
             key: take_bytes(rest)?,
             value: take_bytes(rest)?,
@@ -168,11 +236,6 @@ fn take_item<'a>(rest: &mut &'a [u8]) -> Option<Item<'a>> {
         _ => return None,
     };
     Some(Item::Note(note))
-}
-
-/// Offsets and positions stay below 2^63, so adding to them cannot overflow.
-fn take_counter(rest: &mut &[u8]) -> Option<u64> {
-    rest.try_get_i64_le().ok()?.try_into().ok()
 }
 
 fn take_bytes<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {

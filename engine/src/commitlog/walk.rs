@@ -8,10 +8,11 @@ use memchr::memmem;
 use ringmq_io::Disk;
 
 use super::frame::{HEADER_LEN, Header, LogId, MAGIC, Tip};
+use super::held::HeldKey;
 use super::segment::{self, Segment};
 use super::table::{self, Item};
 use crate::damage::DamageKind;
-use crate::ids::{LogPosition, QueueId, QueueOffset, RecordKind};
+use crate::ids::{LogPosition, QueueId, QueueOffset};
 
 /// Small frames are read many at a time; of a large one only the front is read.
 const WINDOW: usize = 32 << 10;
@@ -39,31 +40,44 @@ pub(crate) struct Gap {
 /// A record as a frame's table describes it.
 #[derive(Clone, Debug)]
 pub struct RecordSlot {
-    pub kind: RecordKind,
-    pub queue: QueueId,
-    pub offset: QueueOffset,
+    pub place: RecordPlace,
     pub position: LogPosition,
     pub len: u32,
     crc: u32,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub enum RecordPlace {
+    Queue(QueueId, QueueOffset),
+    Held(HeldKey),
+}
+
 impl Frame {
     pub fn records(&self) -> impl Iterator<Item = RecordSlot> {
         let mut next = self.header.position + self.header.records().start as u64;
-        let runs = table::items(&self.table).filter_map(|item| match item {
-            Item::Run(run, slots) => Some(slots.zip(0..).map(move |(slot, i)| (run, slot, i))),
-            Item::Note(_) => None,
+        let records = table::items(&self.table).flat_map(|item| {
+            let (run, held) = match item {
+                Item::Run(run, slots) => (Some((run, slots)), None),
+                Item::Held(entry) => (
+                    None,
+                    Some((RecordPlace::Held(entry.key), entry.len, entry.crc)),
+                ),
+                Item::Note(_) => (None, None),
+            };
+            let queued = run.into_iter().flat_map(|(run, slots)| {
+                let place = move |index| RecordPlace::Queue(run.queue, run.first + index);
+                (slots.zip(0..)).map(move |(slot, index)| (place(index), slot.len, slot.crc))
+            });
+            queued.chain(held)
         });
-        runs.flatten().map(move |(run, slot, index)| {
+        records.map(move |(place, len, crc)| {
             let position = next;
-            next = next + u64::from(slot.len);
+            next = next + u64::from(len);
             RecordSlot {
-                kind: run.kind,
-                queue: run.queue,
-                offset: run.first + index,
+                place,
                 position,
-                len: slot.len,
-                crc: slot.crc,
+                len,
+                crc,
             }
         })
     }

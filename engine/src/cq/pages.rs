@@ -22,7 +22,7 @@ const RESIDENT_RUN: u64 = 128;
 const MAX_RESIDENT_RUNS: usize = 16;
 const MAX_PAGES_PER_WRITE: u64 = 2048;
 
-pub(crate) type Payload = [u8; PAYLOAD_LEN];
+type Payload = [u8; PAYLOAD_LEN];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct PageNumber(pub u64);
@@ -32,6 +32,28 @@ pub(crate) struct PageNumber(pub u64);
 pub(crate) enum PageFault {
     Cold(FileRange),
     Damaged,
+    /// Retention has taken its file. That is damage, unless the reader expects it.
+    Deleted,
+}
+
+/// Reads pages, and remembers the last one.
+pub(crate) struct PageCache<'a> {
+    pages: &'a Pages,
+    last: Option<(PageNumber, Payload)>,
+}
+
+impl<'a> PageCache<'a> {
+    pub fn new(pages: &'a Pages) -> Self {
+        Self { pages, last: None }
+    }
+
+    pub fn read(&mut self, number: PageNumber) -> Result<&[u8], PageFault> {
+        match self.last {
+            Some((cached, _)) if cached == number => {}
+            _ => self.last = Some((number, self.pages.read(number)?)),
+        }
+        Ok(self.last.as_ref().map_or(&[], |(_, payload)| payload))
+    }
 }
 
 pub(crate) struct Pages {
@@ -155,7 +177,15 @@ impl Pages {
         number
     }
 
-    pub fn read(&self, number: PageNumber) -> Result<Payload, PageFault> {
+    /// The pages before this have been deleted.
+    pub fn first(&self) -> PageNumber {
+        PageNumber((self.files.first()).map_or(self.written, |file| file.span.first))
+    }
+
+    fn read(&self, number: PageNumber) -> Result<Payload, PageFault> {
+        if number < self.first() {
+            return Err(PageFault::Deleted);
+        }
         let check = |page: &[u8]| {
             let (payload, crc) = page.get(..PAGE_LEN)?.split_first_chunk::<PAYLOAD_LEN>()?;
             (crc == u64::from(checksum(number, payload)).to_le_bytes()).then_some(*payload)

@@ -10,7 +10,7 @@ use ringmq_io::UnixMillis;
 use serde::{Deserialize, Serialize};
 
 use super::entry::{ENTRY_LEN, Entry};
-use super::pages::{PAYLOAD_LEN, PageFault, PageNumber, Pages, Payload};
+use super::pages::{PAYLOAD_LEN, PageCache, PageFault, PageNumber, Pages};
 use crate::ids::{LogPosition, QueueOffset};
 
 const ENTRIES_PER_PAGE: u64 = (PAYLOAD_LEN / ENTRY_LEN) as u64;
@@ -95,12 +95,17 @@ impl Queue {
         }
     }
 
+    /// Gives up the entries whose directories come before the page `first`.
+    pub fn trim_to_page(&mut self, first: PageNumber) {
+        let deleted = self.directories.partition_point(|&page| page < first);
+        self.trim(self.base + deleted as u64 * ENTRIES_PER_DIRECTORY);
+    }
+
     pub fn reader<'a>(&'a self, pages: &'a Pages) -> QueueReader<'a> {
         QueueReader {
             queue: self,
-            pages,
-            page: None,
-            directory: None,
+            page: PageCache::new(pages),
+            directory: PageCache::new(pages),
         }
     }
 }
@@ -108,9 +113,8 @@ impl Queue {
 /// Looks entries up, and remembers the last page and directory that it read.
 pub(crate) struct QueueReader<'a> {
     queue: &'a Queue,
-    pages: &'a Pages,
-    page: Option<(PageNumber, Payload)>,
-    directory: Option<(PageNumber, Payload)>,
+    page: PageCache<'a>,
+    directory: PageCache<'a>,
 }
 
 impl QueueReader<'_> {
@@ -129,13 +133,13 @@ impl QueueReader<'_> {
         let in_directory = (page % PAGES_PER_DIRECTORY) as usize;
         let number = match queue.directories.get((page / PAGES_PER_DIRECTORY) as usize) {
             Some(&directory) => {
-                let (numbers, _) = load(&mut self.directory, self.pages, directory)?.as_chunks();
+                let (numbers, _) = self.directory.read(directory)?.as_chunks();
                 Some(PageNumber(u64::from_le_bytes(numbers[in_directory])))
             }
             None => queue.pages.get(in_directory).copied(),
         };
         let entries = match number {
-            Some(number) => load(&mut self.page, self.pages, number)?,
+            Some(number) => self.page.read(number)?,
             None => &queue.tail,
         };
         let at = (index % ENTRIES_PER_PAGE) as usize * ENTRY_LEN;
@@ -148,11 +152,30 @@ impl QueueReader<'_> {
         &mut self,
         before: impl Fn(&Entry) -> bool,
     ) -> Result<QueueOffset, PageFault> {
-        let Range { mut start, mut end } = self.bounds();
         // The answer is most often the very first.
-        let mut probe = start;
+        self.search(self.bounds().start, |entry| Ok(before(&entry?)))
+    }
+
+    /// The same, where the first entries may be on deleted pages, and most often all are `before`.
+    pub fn partition_point_of_kept(
+        &mut self,
+        before: impl Fn(&Entry) -> bool,
+    ) -> Result<QueueOffset, PageFault> {
+        let last = QueueOffset(self.bounds().end.0.saturating_sub(1));
+        self.search(last, |entry| match entry {
+            Err(PageFault::Deleted) => Ok(true),
+            entry => Ok(before(&entry?)),
+        })
+    }
+
+    fn search(
+        &mut self,
+        mut probe: QueueOffset,
+        before: impl Fn(Result<Entry, PageFault>) -> Result<bool, PageFault>,
+    ) -> Result<QueueOffset, PageFault> {
+        let Range { mut start, mut end } = self.bounds();
         while start < end {
-            if before(&self.entry(probe)?) {
+            if before(self.entry(probe))? {
                 start = probe + 1;
             } else {
                 end = probe;
@@ -161,18 +184,6 @@ impl QueueReader<'_> {
         }
         Ok(start)
     }
-}
-
-fn load<'a>(
-    cache: &'a mut Option<(PageNumber, Payload)>,
-    pages: &Pages,
-    number: PageNumber,
-) -> Result<&'a [u8], PageFault> {
-    match cache {
-        Some((cached, _)) if *cached == number => {}
-        _ => *cache = Some((number, pages.read(number)?)),
-    }
-    Ok(cache.as_ref().map_or(&[], |(_, payload)| payload))
 }
 
 #[cfg(test)]

@@ -1,37 +1,73 @@
 //! The writes that will share one frame, and how they become it.
 
+use std::cell::Cell;
+use std::rc::Rc;
 use std::time::Instant;
 
 use bytes::{Bytes, BytesMut};
 use crc32c::crc32c;
+use ringmq_io::UnixMillis;
 
 use crate::commitlog::frame::{Header, frame_len};
-use crate::commitlog::table::{RUN_LEN, Run, SLOT_LEN, Slot, record_crc};
-use crate::cq::ConsumeQueues;
-use crate::ids::{Placement, QueueId, RecordKind, ShardId, TagHash};
+use crate::commitlog::held::{HeldEntry, HeldKey};
+use crate::commitlog::table::{self, HELD_LEN, Note, RUN_LEN, Run, record_crc, slot_len};
+use crate::cq::Index;
+use crate::error::WriteError;
+use crate::held::envelope::Envelope;
+use crate::ids::{
+    Keys, LogPosition, Placement, QueueId, QueueOffset, RecordKind, ShardId, TagHash,
+};
 
 /// Bytes to store in a queue. There is at least one.
 #[derive(Clone, Debug)]
 pub struct Record {
     pub tag: TagHash,
+    /// What it can be found by: no key twice, and at most `u16::MAX` of them.
+    pub keys: Keys,
     pub bytes: Bytes,
 }
 
-struct Staged {
+pub(crate) type Stamp = fn(RecordKind, &mut [u8], &Placement);
+
+struct Queued {
+    arrival: usize,
     queue: QueueId,
     kind: RecordKind,
     record: Record,
 }
 
+struct Held {
+    arrival: usize,
+    due: UnixMillis,
+    /// `None` unless this is a copy.
+    id: Option<LogPosition>,
+    bytes: Bytes,
+    envelope: Envelope,
+}
+
 #[derive(Default)]
 pub(crate) struct Group {
-    /// In order of arrival.
-    records: Vec<Staged>,
+    queued: Vec<Queued>,
+    held: Vec<Held>,
     records_len: usize,
+    /// What the table takes for the records, apart from the heads of their runs.
+    slots_len: usize,
     /// Encoded.
     pub notes: Vec<u8>,
+    /// Notes that are written only if the records are.
+    bound_notes: Vec<u8>,
     /// When the group must be written, at the latest.
     pub due: Option<Instant>,
+    /// Whether it holds only retention's copies, which may use the reserve.
+    pub is_carried: bool,
+    /// The chore that waits to hear how it ended.
+    pub watcher: Option<Rc<Cell<Option<Ending>>>>,
+}
+
+/// Whether a group's notes were committed, and whether its records were.
+pub(crate) struct Ending {
+    pub notes: Result<(), WriteError>,
+    pub records: Result<(), WriteError>,
 }
 
 /// A group as a frame.
@@ -47,26 +83,74 @@ impl Group {
     pub fn add(&mut self, queue: QueueId, kind: RecordKind, record: Record) {
         assert!(!record.bytes.is_empty(), "an empty record");
         self.records_len += record.bytes.len();
-        self.records.push(Staged {
+        self.slots_len += slot_len(&record.keys);
+        self.queued.push(Queued {
+            arrival: self.record_count(),
             queue,
             kind,
             record,
         });
     }
 
+    pub fn hold(
+        &mut self,
+        due: UnixMillis,
+        id: Option<LogPosition>,
+        bytes: Bytes,
+        envelope: Envelope,
+    ) {
+        self.records_len += bytes.len() + envelope.encoded_len();
+        self.slots_len += HELD_LEN;
+        self.held.push(Held {
+            arrival: self.record_count(),
+            due,
+            id,
+            bytes,
+            envelope,
+        });
+    }
+
+    /// Adds a record that was held to its queue.
+    pub fn release(&mut self, bytes: Bytes, envelope: Envelope) {
+        let Envelope { tag, keys, .. } = envelope;
+        self.add(envelope.queue, envelope.kind, Record { tag, keys, bytes });
+    }
+
+    pub fn bind(&mut self, note: Note) {
+        note.encode(&mut self.bound_notes);
+    }
+
+    /// Takes in a group that a chore has put together.
+    pub fn merge(&mut self, other: Self) {
+        for queued in other.queued {
+            self.add(queued.queue, queued.kind, queued.record);
+        }
+        for held in other.held {
+            self.hold(held.due, held.id, held.bytes, held.envelope);
+        }
+        self.notes.extend(other.notes);
+        self.bound_notes.extend(other.bound_notes);
+        self.watcher = other.watcher;
+    }
+
     pub fn record_count(&self) -> usize {
-        self.records.len()
+        self.queued.len() + self.held.len()
     }
 
     pub fn drop_records(&mut self) {
-        self.records.clear();
-        self.records_len = 0;
+        *self = Self {
+            notes: std::mem::take(&mut self.notes),
+            ..Self::default()
+        };
     }
 
     /// The most that the group's frame can take.
     pub fn max_frame_len(&self) -> usize {
-        let table_len = self.notes.len() + self.records.len() * (RUN_LEN + SLOT_LEN);
-        frame_len(table_len, self.records_len)
+        frame_len(self.table_len(self.queued.len()), self.records_len)
+    }
+
+    fn table_len(&self, runs: usize) -> usize {
+        self.notes.len() + self.bound_notes.len() + runs * RUN_LEN + self.slots_len
     }
 
     /// Gives each record its offset and position, and builds the frame in `frame`. Records are
@@ -75,30 +159,38 @@ impl Group {
         self,
         mut header: Header,
         shard: ShardId,
-        index: &ConsumeQueues,
-        stamp: fn(RecordKind, &mut [u8], &Placement),
+        index: &Index,
+        stamp: Stamp,
         frame: &mut BytesMut,
     ) -> Sealed {
-        let records = &self.records;
-        let mut order: Vec<_> = (records.iter().map(|r| r.queue).zip(0..)).collect();
+        let queued = &self.queued;
+        let mut order: Vec<_> = (queued.iter().map(|r| r.queue).zip(0..)).collect();
         order.sort_unstable();
-        let same_run = |&(a, i): &(_, usize), &(b, j): &(_, usize)| {
-            a == b && records[i].kind == records[j].kind
-        };
-        let mut table = self.notes;
-        let runs_len = order.chunk_by(same_run).count() * RUN_LEN + order.len() * SLOT_LEN;
-        table.reserve(runs_len);
-        header.table_len = (table.len() + runs_len) as u32;
-        header.len = frame_len(header.table_len as usize, self.records_len) as u32;
+        let same_run =
+            |&(a, i): &(_, usize), &(b, j): &(_, usize)| a == b && queued[i].kind == queued[j].kind;
+        let table_len = self.table_len(order.chunk_by(same_run).count());
+        header.table_len = table_len as u32;
+        header.len = frame_len(table_len, self.records_len) as u32;
         frame.clear();
         frame.reserve(header.len as usize);
         frame.resize(header.records().start, 0);
+        let mut placements = vec![Placement::default(); self.record_count()];
+        let mut table = self.notes;
+        table.reserve(table_len - table.len());
+        table.extend(self.bound_notes);
+        let place = |at: usize, offset| Placement {
+            shard,
+            position: header.position + at as u64,
+            offset,
+            time: header.time,
+        };
 
-        let mut placements = vec![Placement::default(); records.len()];
-        let mut queues = Vec::new();
-        let mut offset = Default::default();
+        let (mut queues, mut offset) = (Vec::new(), QueueOffset(0));
         for members in order.chunk_by(same_run) {
-            let (queue, kind) = (members[0].0, records[members[0].1].kind);
+            let members = members.iter().map(|&(_, index)| &queued[index]);
+            let Some(&Queued { queue, kind, .. }) = members.clone().next() else {
+                continue;
+            };
             if queues.last() != Some(&queue) {
                 queues.push(queue);
                 offset = index.bounds(queue).end;
@@ -109,21 +201,37 @@ impl Group {
                 first: offset,
                 count: members.len() as u32,
             };
-            run.encode(&mut table);
-            for &(_, arrival) in members {
-                let (Record { tag, bytes }, at) = (&records[arrival].record, frame.len());
-                placements[arrival] = Placement {
-                    shard,
-                    position: header.position + at as u64,
-                    offset,
-                    time: header.time,
-                };
-                frame.extend_from_slice(bytes);
-                stamp(kind, &mut frame[at..], &placements[arrival]);
-                let (len, tag, crc) = (bytes.len() as u32, *tag, record_crc(&frame[at..]));
-                Slot { len, tag, crc }.encode(&mut table);
+            let slot_lens = members.clone().map(|member| slot_len(&member.record.keys));
+            run.encode(slot_lens.sum(), &mut table);
+            for Queued {
+                arrival, record, ..
+            } in members
+            {
+                let at = frame.len();
+                placements[*arrival] = place(at, offset);
+                frame.extend_from_slice(&record.bytes);
+                stamp(kind, &mut frame[at..], &placements[*arrival]);
+                table::encode_slot(&frame[at..], record.tag, &record.keys, &mut table);
                 offset = offset + 1;
             }
+        }
+        for held in self.held {
+            let at = frame.len();
+            let placement = place(at, QueueOffset(held.due.0));
+            placements[held.arrival] = placement;
+            frame.extend_from_slice(&held.bytes);
+            if held.id.is_none() {
+                stamp(held.envelope.kind, &mut frame[at..], &placement);
+            }
+            held.envelope.encode(frame);
+            let (due, id) = (held.due, held.id.unwrap_or(placement.position));
+            let entry = HeldEntry {
+                key: HeldKey { due, id },
+                position: placement.position,
+                len: (frame.len() - at) as u32,
+                crc: record_crc(&frame[at..]),
+            };
+            table::encode_held(&entry, &mut table);
         }
         header.table_crc = crc32c(&table);
         frame.resize(header.len as usize, 0);

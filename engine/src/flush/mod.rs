@@ -10,8 +10,8 @@ use ringmq_io::earliest;
 
 use crate::commitlog::table::Note;
 use crate::error::WriteError;
-use crate::ids::{LogPosition, Placement, QueueId, RecordKind};
-use group::{Group, Record};
+use crate::ids::{LogPosition, Placement, QueueId};
+use group::Group;
 
 /// Stands for a write until a [`Commit`] covers it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -88,7 +88,8 @@ impl Groups {
 
     /// The group that takes the next write, which must start by `due`.
     fn open(&mut self, due: Instant) -> (u64, &mut Group) {
-        if (self.gathering.back()).is_none_or(|last| last.max_frame_len() >= self.max_len) {
+        let is_closed = |last: &Group| last.is_carried || last.max_frame_len() >= self.max_len;
+        if self.gathering.back().is_none_or(is_closed) {
             self.gathering.push_back(Group::default());
         }
         let last = self.gathering.len() - 1;
@@ -97,28 +98,31 @@ impl Groups {
         (self.next + last as u64, group)
     }
 
-    pub fn append(
-        &mut self,
-        queue: QueueId,
-        kind: RecordKind,
-        records: impl IntoIterator<Item = Record>,
-        now: Instant,
-    ) -> Ticket {
+    /// Lets `add` put records into the group that is gathering.
+    pub fn append(&mut self, now: Instant, add: impl FnOnce(&mut Group)) -> Ticket {
         let (number, group) = self.open(now);
         let first = group.record_count() as u32;
-        for record in records {
-            group.add(queue, kind, record);
-        }
+        add(group);
         Ticket {
             group: number,
             records: first..group.record_count() as u32,
         }
     }
 
-    pub fn note(&mut self, note: Note, due: Instant) -> Ticket {
+    pub fn join(&mut self, mut group: Group, now: Instant) {
+        if group.is_carried {
+            group.due = Some(now);
+            self.gathering.push_back(group);
+        } else {
+            self.open(now).1.merge(group);
+        }
+    }
+
+    /// The notes share a frame.
+    pub fn note(&mut self, notes: &[Note], due: Instant) -> Ticket {
         let (number, group) = self.open(due);
-        note.encode(&mut group.notes);
-        if matches!(note, Note::Put { .. } | Note::Delete { .. }) {
+        notes.iter().for_each(|note| note.encode(&mut group.notes));
+        if let [Note::Put { .. } | Note::Delete { .. }, ..] = notes {
             self.last_change = Some(number);
         }
         Ticket {

@@ -106,9 +106,9 @@ impl Recovery<'_> {
         }
     }
 
-    fn new_pages(&self) -> Pages {
-        let folder = self.folder.index(self.shard);
-        Pages::new(folder, self.config.tuning.pages_per_file)
+    fn new_contents(&self) -> Contents {
+        let (folder, tuning) = (self.folder.index(self.shard), &self.config.tuning);
+        Contents::new(Pages::new(folder, tuning.pages_per_file), tuning)
     }
 
     /// The checkpoint, if it is readable and belongs to the log. Changes nothing.
@@ -116,7 +116,7 @@ impl Recovery<'_> {
         let folder = self.folder.index(self.shard);
         let entries = self.disk.list(&folder).await.ok()?;
         let file = entries.iter().find(|e| e.name == checkpoint::FILE_NAME)?;
-        match Checkpoint::read(self.disk, &folder, file.size, self.new_pages()).await {
+        match Checkpoint::read(self.disk, &folder, file.size, self.new_contents()).await {
             Ok(saved) if log.is_none_or(|log| log == saved.begin.log) => Some(saved),
             Ok(_) => self.ignore_checkpoint("it belongs to another log"),
             Err(error) => self.ignore_checkpoint(error),
@@ -193,10 +193,7 @@ impl Recovery<'_> {
         id: Option<LogId>,
         durable: LogPosition,
     ) -> Result<Replayed, OpenError> {
-        let (folder, contents) = (
-            self.folder.index(self.shard),
-            Contents::new(self.new_pages()),
-        );
+        let (folder, contents) = (self.folder.index(self.shard), self.new_contents());
         let cleared = async {
             // The checkpoint must be gone for good before any page that it names is replaced.
             for entry in list_if_present(self.disk, &folder).await? {

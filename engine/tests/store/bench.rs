@@ -131,6 +131,7 @@ impl Bench {
         let first = self.store.bounds(queue).end.0;
         let record = |offset| Record {
             tag: TagHash(0),
+            keys: Default::default(),
             bytes: body(offset).into(),
         };
         let records: Vec<_> = (first..first + count).map(record).collect();

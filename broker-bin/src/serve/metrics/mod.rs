@@ -53,6 +53,13 @@ pub async fn render(probes: &Probes) -> Result<String> {
             lag,
         );
     }
+    for (group, kind) in probes.control.clashes() {
+        let metric = Metric(
+            "ringmq_group_clash",
+            "1 while a group's members subscribe differently, or share a client id.",
+        );
+        page.gauge(metric, &[("consumer_group", &group), ("kind", kind)], 1);
+    }
     add_clients(&mut page, &probes.control.traffic().await);
     let disk = rustix::fs::statvfs(probes.folder.root())?;
     let metric = Metric(
@@ -139,6 +146,16 @@ fn add_store(page: &Page, shard: ShardId, status: &Status) {
         "ringmq_retention_deleted_unconsumed_messages_total",
         "Those of them that were unconsumed or dead letters.",
         counters.deleted_needed_records,
+    );
+    count(
+        "ringmq_held_messages_total",
+        "Delayed, retried and half messages taken in.",
+        counters.held_records,
+    );
+    count(
+        "ringmq_fired_messages_total",
+        "Delayed and retried messages that came due.",
+        counters.fired_records,
     );
     count(
         "ringmq_cold_reads_total",

@@ -1,7 +1,6 @@
 //! Heartbeats and what follows from them: requests 34, 35, 38 and 46, and rebalance notices.
 
 use std::collections::BTreeSet;
-use std::net::SocketAddr;
 use std::time::Instant;
 
 use ringmq_remoting::body::{Body, ClientConfig, ConsumerData, ConsumerList, Heartbeat};
@@ -9,9 +8,9 @@ use ringmq_remoting::code::response;
 use ringmq_remoting::name::validate_group;
 use ringmq_remoting::{Command, Excerpt};
 
-use super::create;
 use super::members::{Member, check_client_id};
-use super::state::State;
+use super::state::{Client, State};
+use super::{clash, create};
 use crate::failure::Failure;
 use crate::filter;
 use crate::mail::{ConnectionId, ToConnection};
@@ -22,10 +21,10 @@ const MAX_GROUPS: usize = 10_000;
 
 pub(super) async fn heartbeat(
     state: &State,
-    from: ConnectionId,
-    address: SocketAddr,
+    client: &Client,
     command: &Command<'_>,
 ) -> Result<(), Failure> {
+    let (from, address) = (client.connection, client.address);
     let heartbeat = Heartbeat::decode(command.body)?;
     if heartbeat.without_subscriptions {
         return Err(Failure::invalid("a heartbeat must carry its subscriptions"));
@@ -50,7 +49,7 @@ pub(super) async fn heartbeat(
         let group = validate_group(&producer.group_name).map(|()| &producer.group_name);
         result = result.and(
             group
-                .map(|group| drop(state.producers().beat(group, from, member)))
+                .map(|group| state.producers().beat(group, from, member))
                 .map_err(Failure::from),
         );
     }
@@ -82,16 +81,23 @@ async fn join(
         from,
         ToConnection::Subscribed(group.clone(), Some(membership)),
     );
-    let share = |member: &Member<ConsumerData>| {
-        let topics = member.role.subscriptions.iter().map(|s| s.topic.clone());
-        (member.client_id.clone(), topics.collect::<BTreeSet<_>>())
-    };
-    let new_share = share(&member);
-    let old = state.consumers().beat(&group, from, member);
-    if old.is_none_or(|old| share(&old) != new_share) {
-        rebalance(state, &group);
+    let is_same = state.consumers().get(&group, from).is_some_and(|old| {
+        (&old.client_id, old.role.message_model) == (&member.client_id, member.role.message_model)
+            && old.role.subscriptions.len() == member.role.subscriptions.len()
+            && clash::wishes(old) == clash::wishes(&member)
+    });
+    state.consumers().beat(&group, from, member);
+    if !is_same {
+        regroup(state, &group);
     }
-    retry_topic
+    retry_topic.map(drop)
+}
+
+/// To be called when a group's members, or what they want, have changed.
+pub(super) fn regroup(state: &State, group: &str) {
+    // First, so that nobody is given a queue before it knows of its rivals.
+    clash::review(state, group);
+    rebalance(state, group);
 }
 
 pub(super) fn unregister(
@@ -106,7 +112,7 @@ pub(super) fn unregister(
         && state.consumers().leave(group, from)
     {
         state.tell(from, ToConnection::Subscribed(group.into(), None));
-        rebalance(state, group);
+        regroup(state, group);
     }
     Ok(())
 }

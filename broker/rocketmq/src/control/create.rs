@@ -1,13 +1,14 @@
 //! Creates topics and groups: when asked to (request 17), and when first used.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use ahash::AHashSet;
-use ringmq_broker::{Change, Queue, Request, Topic, TopicId, TopicSettings};
+use ringmq_broker::{Change, Group, Queue, Request, Topic, TopicId, TopicSettings};
 use ringmq_engine::QueueOffset;
 use ringmq_remoting::code::response;
 use ringmq_remoting::flags::perm;
-use ringmq_remoting::name::{RETRY_PREFIX, validate_group};
+use ringmq_remoting::name::{DLQ_PREFIX, RETRY_PREFIX, validate_group, validate_topic};
 use ringmq_remoting::{Command, Excerpt};
 
 use super::state::State;
@@ -36,22 +37,24 @@ const ATTRIBUTES: [(&str, &[&str]); 3] = [
 
 pub(super) async fn provide(state: &State, need: Need) -> Result<(), Failure> {
     match need {
-        Need::Group(name) => group(state, &name).await,
+        Need::Group(name) => group(state, &name).await.map(drop),
+        Need::DeadLetterTopic(group) => dead_letter_topic(state, &group).await.map(drop),
         Need::Topic {
             name,
             template,
             queues,
-        } => {
-            topics::check_new_name(&name)?;
-            let settings = inherit(state, &name, &template, queues)?;
-            change_topic(
-                state,
-                &name,
-                Change::EnsureTopic(name.as_str().into(), settings),
-            )
-            .await
-        }
+        } => (topic_for_send(state, &name, &template, queues).await).map(drop),
     }
+}
+
+pub(super) async fn topic_for_send(
+    state: &State,
+    name: &str,
+    template: &str,
+    queues: i32,
+) -> Result<Arc<Topic>, Failure> {
+    topics::check_new_name(name)?;
+    ensure_topic(state, name, || inherit(state, name, template, queues)).await
 }
 
 fn inherit(
@@ -60,9 +63,13 @@ fn inherit(
     template: &str,
     asked: i32,
 ) -> Result<TopicSettings, Failure> {
-    // It was routed with these before it was stored.
+    // These two were routed with such settings before they were stored.
     if name.starts_with(RETRY_PREFIX) && state.options.auto_create_groups {
         return Ok(topics::retry_settings());
+    }
+    if let Some(mut built_in) = topics::settings(&state.catalog, &state.options, name) {
+        built_in.permission &= !perm::INHERIT;
+        return Ok(built_in);
     }
     let Some(parent) = topics::settings(&state.catalog, &state.options, template)
         .filter(|parent| parent.permission & perm::INHERIT != 0)
@@ -73,13 +80,7 @@ fn inherit(
     let Ok(asked @ 1..) = u32::try_from(asked) else {
         return Err(Failure::invalid("defaultTopicQueueNums must be at least 1"));
     };
-    // A built-in topic was routed with all the template's queues.
-    let is_built_in = topics::built_in(&state.options).any(|known| known == name);
-    let queues = if is_built_in {
-        parent.write_queues
-    } else {
-        asked.min(parent.write_queues)
-    };
+    let queues = asked.min(parent.write_queues);
     Ok(topics::plain_settings(
         name,
         queues,
@@ -87,33 +88,52 @@ fn inherit(
     ))
 }
 
-pub(super) async fn group(state: &State, name: &str) -> Result<(), Failure> {
+pub(super) async fn group(state: &State, name: &str) -> Result<Arc<Group>, Failure> {
     validate_group(name)?;
-    if state.catalog.group(name).is_some() {
-        return Ok(());
+    if let Some(group) = state.catalog.group(name) {
+        return Ok(group);
     }
     if !state.options.auto_create_groups && name != TOOLS_GROUP {
         let remark =
             format_args!("the group {name} does not exist, and autoCreateSubscriptionGroup is off");
         return Err(Failure::new(response::SUBSCRIPTION_GROUP_NOT_EXIST, remark));
     }
-    Ok(state.link.change(Change::EnsureGroup(name.into())).await?)
+    state.link.change(Change::EnsureGroup(name.into())).await?;
+    (state.catalog.group(name)).ok_or_else(|| Failure::no_group(name))
 }
 
-pub(super) async fn retry_topic(state: &State, group: &str) -> Result<(), Failure> {
-    let name = format!("{RETRY_PREFIX}{group}");
-    if state.catalog.topic(&name).is_some() {
-        return Ok(());
-    }
-    topics::check_new_name(&name)?;
+pub(super) async fn retry_topic(state: &State, group: &str) -> Result<Arc<Topic>, Failure> {
     let queues = (state.catalog.group(group)).map_or(1, |group| group.settings.retry_queues.max(1));
-    let settings = topics::plain_settings(&name, queues, perm::READ_WRITE);
-    change_topic(
-        state,
-        &name,
-        Change::EnsureTopic(name.as_str().into(), settings),
-    )
-    .await
+    own_topic(state, &format!("{RETRY_PREFIX}{group}"), queues).await
+}
+
+pub(super) async fn dead_letter_topic(state: &State, group: &str) -> Result<Arc<Topic>, Failure> {
+    own_topic(state, &format!("{DLQ_PREFIX}{group}"), 1).await
+}
+
+/// A topic that the broker writes to of its own accord.
+pub(super) async fn own_topic(
+    state: &State,
+    name: &str,
+    queues: u32,
+) -> Result<Arc<Topic>, Failure> {
+    let settings = || {
+        validate_topic(name)?;
+        Ok(topics::plain_settings(name, queues, perm::READ_WRITE))
+    };
+    ensure_topic(state, name, settings).await
+}
+
+async fn ensure_topic(
+    state: &State,
+    name: &str,
+    settings: impl FnOnce() -> Result<TopicSettings, Failure>,
+) -> Result<Arc<Topic>, Failure> {
+    if let Some(topic) = state.catalog.topic(name) {
+        return Ok(topic);
+    }
+    change_topic(state, name, Change::EnsureTopic(name.into(), settings()?)).await?;
+    (state.catalog.topic(name)).ok_or_else(|| Failure::no_topic(name))
 }
 
 pub(super) async fn topic(state: &State, command: &Command<'_>) -> Result<(), Failure> {

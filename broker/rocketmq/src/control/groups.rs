@@ -25,6 +25,7 @@ pub(super) async fn configure(state: &State, command: &Command<'_>) -> Result<()
         notifies_members: config.notify_consumer_ids_changed_enable,
         max_retries: config.retry_max_times,
         retry_queues: config.retry_queue_nums,
+        ..GroupSettings::default()
     };
     Ok(state
         .link

@@ -1,5 +1,6 @@
 //! Who is in each group. Membership is per connection, and lives only in memory.
 
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
@@ -48,24 +49,32 @@ pub(super) fn check_client_id(client_id: &str) -> Result<(), Failure> {
 pub(super) struct Members<R> {
     groups: AHashMap<String, AHashMap<ConnectionId, Member<R>>>,
     by_connection: AHashMap<ConnectionId, AHashSet<String>>,
+    /// Each member's client id, group and connection.
+    by_id: BTreeSet<(String, String, Option<ConnectionId>)>,
 }
 
 impl<R> Members<R> {
-    /// Returns what was known of the member before.
-    pub fn beat(
-        &mut self,
-        group: &str,
-        connection: ConnectionId,
-        member: Member<R>,
-    ) -> Option<Member<R>> {
-        self.by_connection
-            .entry(connection)
-            .or_default()
-            .insert(group.into());
-        self.groups
-            .entry(group.into())
-            .or_default()
-            .insert(connection, member)
+    pub fn beat(&mut self, group: &str, connection: ConnectionId, member: Member<R>) {
+        self.leave(group, connection);
+        (self.by_connection.entry(connection).or_default()).insert(group.into());
+        (self.by_id).insert((member.client_id.clone(), group.into(), Some(connection)));
+        (self.groups.entry(group.into()).or_default()).insert(connection, member);
+    }
+
+    pub fn get(&self, group: &str, connection: ConnectionId) -> Option<&Member<R>> {
+        self.groups.get(group)?.get(&connection)
+    }
+
+    /// The member of any group that has this client id, and was heard from last.
+    pub fn with_id(&self, client_id: &str) -> Option<(ConnectionId, &Member<R>)> {
+        let later = self
+            .by_id
+            .range((client_id.to_owned(), String::new(), None)..);
+        let members =
+            (later.take_while(|(id, ..)| id == client_id)).filter_map(|(_, group, connection)| {
+                Some(((*connection)?, self.get(group, (*connection)?)?))
+            });
+        members.max_by_key(|(_, member)| member.seen)
     }
 
     /// Returns whether the connection was in the group.
@@ -76,11 +85,13 @@ impl<R> Members<R> {
         let Some(members) = self.groups.get_mut(group) else {
             return false;
         };
-        let was_member = members.remove(&connection).is_some();
+        let member = members.remove(&connection);
         if members.is_empty() {
             self.groups.remove(group);
         }
-        was_member
+        member.is_some_and(|old| {
+            (self.by_id).remove(&(old.client_id, group.into(), Some(connection)))
+        })
     }
 
     /// Returns the groups that the connection was in.
@@ -147,14 +158,15 @@ mod tests {
         });
         let (mut members, start) = (Members::default(), Instant::now());
         let later = start + Duration::from_secs(30);
-        assert!(members.beat("g", a, member(start)).is_none());
-        assert!(members.beat("g", b, member(start)).is_none());
-        assert!(members.beat("g", b, member(later)).is_some());
+        members.beat("g", a, member(start));
+        members.beat("g", b, member(start));
+        members.beat("g", b, member(later));
+        assert_eq!(members.with_id("c").map(|(id, _)| id), Some(b));
         assert!(members.expire(later).is_empty());
         assert!(members.expire(start + SILENCE_LIMIT).contains("g"));
         assert_eq!(members.of("g").map(|(id, _)| id).collect::<Vec<_>>(), [b]);
         assert!(members.disconnect(a).is_empty());
         assert!(members.disconnect(b).contains("g"));
-        assert_eq!(members.all().count(), 0);
+        assert!(members.all().count() == 0 && members.by_id.is_empty());
     }
 }

@@ -1,39 +1,50 @@
 //! The control thread's part of the broker: it accepts clients and serves what the cores forward.
 
 mod admin;
+mod assign;
+mod clash;
 mod clients;
+mod copies;
 mod create;
+mod dispatch;
+mod find;
 mod groups;
 mod locks;
 mod members;
+mod pop;
+mod replies;
 mod reset;
+mod retry;
 mod state;
+mod transactions;
 
 use std::collections::BTreeSet;
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use ahash::AHashSet;
+use ahash::{AHashMap, AHashSet};
 use ringmq_broker::{Catalog, Link};
 use ringmq_io::Socket;
 use ringmq_net::Peer;
 use ringmq_remoting::body::MessageModel;
-use ringmq_remoting::code::request;
 use ringmq_remoting::{Command, Scratch};
 use tokio::net::TcpListener;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::accept::accept;
-use crate::failure::Failure;
-use crate::mail::{ConnectionId, FromConnection, Mail, ToConnection, Traffic};
+use crate::encoder::Encoder;
+use crate::mail::{ConnectionId, FromConnection, Job, Mail, ToConnection, Traffic};
 use crate::namesrv::NameServer;
 use crate::options::Options;
-use crate::reply::write_response;
-use state::State;
+use crate::reply::{Piece, response};
+use crate::requests::respond_to_pull;
+use state::{Client, State};
 
 const EXPIRY_INTERVAL: Duration = Duration::from_secs(10);
+
+/// The connections that have had a job, and have not ended.
+type Present = AHashMap<ConnectionId, watch::Sender<()>>;
 
 #[derive(Clone)]
 pub struct Control {
@@ -48,7 +59,20 @@ impl Control {
         link: Link<Mail>,
         name_server: Arc<NameServer>,
     ) -> Self {
-        let state = Arc::new(State::new(options, catalog, link, name_server));
+        let random = ahash::RandomState::new().hash_one(());
+        let state = Arc::new(State {
+            encoder: Encoder::new(&options, random).into(),
+            options,
+            catalog,
+            link,
+            name_server,
+            consumers: Default::default(),
+            producers: Default::default(),
+            locks: Default::default(),
+            clashes: Default::default(),
+            pop_bells: Default::default(),
+            opaques: Default::default(),
+        });
         Self {
             state,
             accepted: Arc::default(),
@@ -70,18 +94,19 @@ impl Control {
 
     /// Serves the mail from the cores.
     pub async fn run(self, mut mail: mpsc::UnboundedReceiver<Mail>) {
-        let mut expiry = tokio::time::interval(EXPIRY_INTERVAL);
+        tokio::spawn(transactions::check_for_ever(self.state.clone()));
+        let (mut expiry, mut present) = (tokio::time::interval(EXPIRY_INTERVAL), Present::new());
         loop {
             let changed_groups = tokio::select! {
                 _ = expiry.tick() => self.expire(Instant::now()),
                 mail = mail.recv() => match mail {
-                    Some(Mail::FromConnection(from, news)) => self.take(from, news),
+                    Some(Mail::FromConnection(from, news)) => self.take(from, news, &mut present),
                     Some(other) => unreachable!("only cores get {other:?}"),
                     None => return,
                 },
             };
             for group in changed_groups {
-                clients::rebalance(&self.state, &group);
+                clients::regroup(&self.state, &group);
             }
         }
     }
@@ -94,22 +119,41 @@ impl Control {
     }
 
     /// Returns the consumer groups that have lost a member.
-    fn take(&self, from: ConnectionId, news: FromConnection) -> AHashSet<String> {
+    fn take(
+        &self,
+        from: ConnectionId,
+        news: FromConnection,
+        present: &mut Present,
+    ) -> AHashSet<String> {
         let state = self.state.clone();
         match news {
+            FromConnection::Ended => drop(present.remove(&from)),
             FromConnection::Closed => {
+                present.remove(&from);
                 state.producers().disconnect(from);
                 return state.consumers().disconnect(from);
             }
-            FromConnection::Request(frame, address) => {
-                tokio::spawn(serve_request(state, from, address, frame))
+            FromConnection::Job(job, weight) => {
+                let presence = present.entry(from).or_default().subscribe();
+                tokio::spawn(async move {
+                    let response = carry_out(&state, job, from, presence).await;
+                    state.tell(from, ToConnection::Response(response, weight));
+                });
             }
-            FromConnection::Need(need) => tokio::spawn(async move {
+            FromConnection::Need(need) => drop(tokio::spawn(async move {
                 let provided = create::provide(&state, need).await;
                 state.tell(from, ToConnection::Provided(provided));
-            }),
-        };
+            })),
+        }
         AHashSet::new()
+    }
+
+    /// Each group whose members are at odds, with each way in which they are.
+    pub fn clashes(&self) -> Vec<(String, &'static str)> {
+        let clashes = self.state.clashes();
+        let kinds = (clashes.iter())
+            .flat_map(|(group, clash)| clash.kinds().map(|kind| (group.clone(), kind)));
+        kinds.collect()
     }
 
     /// The sum over all cores.
@@ -136,46 +180,36 @@ impl Control {
     }
 }
 
-async fn serve_request(state: Arc<State>, from: ConnectionId, address: SocketAddr, frame: Vec<u8>) {
-    let (mut scratch, mut response) = (Scratch::default(), Vec::new());
-    let command = Command::decode(&frame, &mut scratch).expect("its core decoded it");
-    write_response(
-        command.head,
-        answer(&state, from, address, &command).await,
-        &mut response,
-    );
-    state.tell(from, ToConnection::Response(response));
-}
-
-/// Gives the response's body.
-async fn answer(
+async fn carry_out(
     state: &State,
-    from: ConnectionId,
-    address: SocketAddr,
-    command: &Command<'_>,
-) -> Result<Vec<u8>, Failure> {
-    let no_body = |()| Vec::new();
-    match command.head.code {
-        request::HEART_BEAT => clients::heartbeat(state, from, address, command)
-            .await
-            .map(no_body),
-        request::UNREGISTER_CLIENT => clients::unregister(state, from, command).map(no_body),
-        request::GET_CONSUMER_LIST_BY_GROUP => clients::list(state, command),
-        request::CHECK_CLIENT_CONFIG => clients::check_filter(state, command).map(no_body),
-        request::UPDATE_AND_CREATE_TOPIC => create::topic(state, command).await.map(no_body),
-        request::GET_TOPIC_CONFIG => admin::topic_config(state, command),
-        request::GET_TOPIC_STATS_INFO => admin::topic_stats(state, command).await,
-        request::GET_CONSUME_STATS => admin::consume_stats(state, command).await,
-        request::UPDATE_AND_CREATE_SUBSCRIPTIONGROUP => {
-            groups::configure(state, command).await.map(no_body)
+    job: Job,
+    connection: ConnectionId,
+    presence: watch::Receiver<()>,
+) -> Vec<Piece> {
+    match job {
+        Job::Request(frame, address) => {
+            let mut scratch = Scratch::default();
+            let command = Command::decode(&frame, &mut scratch).expect("its core decoded it");
+            let client = Client {
+                connection,
+                address,
+                presence,
+            };
+            match dispatch::answer(state, &client, &command).await {
+                Err(failure) if retry::must_not_hear_of_failure(command.head) => {
+                    tracing::warn!("a send-back from {address} has failed: {failure}");
+                    Vec::new()
+                }
+                answer => response(command.head, answer),
+            }
         }
-        request::GET_SUBSCRIPTIONGROUP_CONFIG => groups::config(state, command),
-        request::GET_ALL_SUBSCRIPTIONGROUP_CONFIG => Ok(groups::all_configs(state)),
-        request::GET_CONSUMER_CONNECTION_LIST => groups::consumer_connections(state, command),
-        request::GET_PRODUCER_CONNECTION_LIST => groups::producer_connections(state, command),
-        request::LOCK_BATCH_MQ => groups::lock(state, command),
-        request::UNLOCK_BATCH_MQ => groups::unlock(state, command).map(no_body),
-        request::INVOKE_BROKER_TO_RESET_OFFSET => reset::reset(state, command).await,
-        code => Err(Failure::unsupported(code)),
+        Job::Pull(head, group, pulled) => match clash::bury_passed(state, &group, &pulled).await {
+            Ok(()) => {
+                let mut bytes = Vec::new();
+                let runs = respond_to_pull(head, *pulled, &mut bytes);
+                vec![Piece { bytes, runs }]
+            }
+            Err(failure) => response(head, Err(failure)),
+        },
     }
 }

@@ -3,22 +3,25 @@
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
+use ahash::AHashMap;
 use ringmq_broker::{CallId, Context, FRONT_END, Request};
 use ringmq_engine::ShardId;
 use ringmq_io::{Op, Socket, Token};
 use ringmq_net::{Flushed, Inbox, Outbox};
 use ringmq_remoting::Head;
+use ringmq_remoting::code::response;
 use slab::Slab;
+use tokio::sync::oneshot;
 
 use crate::failure::Failure;
-use crate::mail::{ConnectionId, FromConnection, Mail};
+use crate::mail::{ConnectionId, FromConnection, Job, Mail, Weight};
 use crate::requests::Then;
 use crate::subscriptions::Subscriptions;
 
 /// A client is not read while it has this much to take, so one that stops reading is paused.
 const MAX_UNSENT_BYTES: usize = 4 << 20;
-/// Requests with the control thread, whose responses can be large.
-const MAX_FORWARDED: usize = 8;
+/// The weight of the jobs that a client may have with the control thread.
+const MAX_FORWARDED: usize = 32 << 20;
 /// The same connection carries pulls and heartbeats, so after this long a wait for the log it is
 /// read again, and its sends are refused.
 pub(super) const OVERLOAD_PATIENCE: Duration = Duration::from_secs(3);
@@ -35,7 +38,10 @@ pub(super) struct Connection {
     pub load: usize,
     /// The most that the other calls, and their answers, can hold.
     pub reserved: usize,
+    /// The weight of its jobs with the control thread.
     pub forwarded: usize,
+    /// Who waits for the response to each of the broker's own requests, by its opaque.
+    pub callers: AHashMap<i32, oneshot::Sender<i32>>,
     pub hold: Option<Hold>,
     pub overloaded_since: Option<Instant>,
     pub lost_one_way: u64,
@@ -102,6 +108,7 @@ impl Connection {
             load: 0,
             reserved: 0,
             forwarded: 0,
+            callers: AHashMap::new(),
             hold: None,
             overloaded_since: None,
             lost_one_way: 0,
@@ -144,6 +151,27 @@ impl Connection {
             .send(cx.post.control(), Mail::FromConnection(self.id, news));
     }
 
+    pub fn forward(&mut self, cx: &mut Context<Mail>, job: Job, weight: Weight) {
+        self.forwarded += weight.0;
+        self.tell_control(cx, FromConnection::Job(job, weight));
+    }
+
+    /// Sends a request of the broker's own, unless the client is not reading.
+    pub fn call(&mut self, head: Head, frame: Vec<u8>, caller: oneshot::Sender<i32>) {
+        if self.has_ended || self.is_broken || !self.has_room_to_send() {
+            return;
+        }
+        self.outbox.bytes().extend(frame);
+        if head.is_one_way() {
+            let _ = caller.send(response::SUCCESS);
+            return;
+        }
+        if self.callers.len() == self.callers.capacity() {
+            self.callers.retain(|_, caller| !caller.is_closed());
+        }
+        self.callers.insert(head.opaque, caller);
+    }
+
     pub fn completed(&mut self, op: SocketOp) {
         match op {
             SocketOp::Receive => self.is_receiving = false,
@@ -157,10 +185,16 @@ impl Connection {
             return;
         }
         self.hold.take_if(|hold| *hold != Hold::Provision);
-        for (key, call) in self
-            .calls
-            .iter()
-            .filter(|(_, call)| matches!(call.then, Then::Deliver))
+        if self.forwarded > 0 {
+            self.tell_control(cx, FromConnection::Ended);
+        }
+        self.abandon_pulls(cx);
+    }
+
+    /// Has the pulls that wait answered now.
+    pub fn abandon_pulls(&self, cx: &mut Context<Mail>) {
+        for (key, call) in
+            (self.calls.iter()).filter(|(_, call)| matches!(call.then, Then::Deliver(_)))
         {
             cx.post
                 .request(call.shard, self.call_id(key), Request::Abandon);

@@ -3,13 +3,14 @@
 use std::time::Instant;
 
 use ringmq_broker::{Context, Refusal, Reply};
+use ringmq_io::FileRange;
 use ringmq_net::{Parsed, SendPath};
 use ringmq_remoting::code::{request, response};
 use ringmq_remoting::{Command, FrameError, Head, Scratch, frame_len};
 
 use super::connection::{Call, Connection, Hold, OVERLOAD_PATIENCE};
 use crate::failure::Failure;
-use crate::mail::{FromConnection, Mail, Traffic};
+use crate::mail::{FromConnection, Job, Mail, Traffic, Weight};
 use crate::requests::{Ask, Plan, Planner, Then, is_send};
 
 /// Requests that wait for the log may hold this much for one connection, and for one core. Beyond
@@ -95,7 +96,10 @@ impl Dispatcher {
         let head = command.head;
         connection.hold = None;
         if head.is_response() {
-            // The broker's own requests are all one-way, and some clients answer them anyway.
+            // Some clients answer one-way requests too.
+            if let Some(caller) = connection.callers.remove(&head.opaque) {
+                let _ = caller.send(head.code);
+            }
             return Ok(());
         }
         let plan = match connection.refusal.take() {
@@ -117,9 +121,12 @@ impl Dispatcher {
                     "this connection has too many pulls open",
                 ))
             }
-            None => self
-                .planner
-                .plan(&command, connection.client, &mut connection.subscriptions),
+            None => self.planner.plan(
+                &command,
+                connection.client,
+                &mut connection.subscriptions,
+                cx.io.now(),
+            ),
         };
         let started = connection.overloaded_since.unwrap_or(now);
         if !is_overloaded {
@@ -132,12 +139,13 @@ impl Dispatcher {
                 connection.tell_control(cx, FromConnection::Need(need));
             }
             Ok(Plan::Forward) => {
-                connection.forwarded += 1;
-                connection.tell_control(
-                    cx,
-                    FromConnection::Request(frame.to_vec(), connection.client),
-                );
+                let job = Job::Request(frame.to_vec(), connection.client);
+                connection.forward(cx, job, Weight(frame.len() + response_weight(head)));
             }
+            Ok(Plan::Nothing) if head.is_one_way() => {}
+            Ok(Plan::Nothing) => (head.response(response::SUCCESS))
+                .write(connection.outbox.bytes())
+                .finish(),
             Err(failure) => self.fail(connection, head, &failure),
         }
         Ok(())
@@ -152,12 +160,12 @@ impl Dispatcher {
         started: Instant,
     ) {
         let Ask {
-            queue,
+            shard,
             request,
             then,
             bytes,
         } = ask;
-        let (shard, bytes) = (queue.shard, CALL_LOAD + bytes);
+        let bytes = CALL_LOAD + bytes;
         if writes_to_log(head) {
             connection.load += bytes;
             self.load += bytes;
@@ -176,10 +184,10 @@ impl Dispatcher {
 
     pub fn answer(
         &mut self,
+        cx: &mut Context<Mail>,
         connection: &mut Connection,
         key: usize,
         reply: Result<Reply, Refusal>,
-        now: Instant,
     ) {
         let Call {
             head,
@@ -194,25 +202,29 @@ impl Dispatcher {
         } else {
             connection.reserved -= bytes;
         }
-        let reply = match reply {
-            Ok(reply) => reply,
-            Err(refusal) => return self.fail(connection, head, &refusal.into()),
+        let reply = match (reply, &then) {
+            (Err(refusal), _) => return self.fail(connection, head, &refusal.into()),
+            (Ok(Reply::Pulled(pulled)), Then::Deliver(group)) if !pulled.passed.is_empty() => {
+                let weight = Weight(pulled.passed.iter().map(FileRange::len).sum());
+                let job = Job::Pull(head, group.clone(), Box::new(pulled));
+                return connection.forward(cx, job, weight);
+            }
+            (Ok(reply), _) => reply,
         };
-        let traffic = &mut self.traffic;
         if let Then::Acknowledge(_) = then {
-            traffic
-                .send_micros
-                .record((now - started).as_micros() as u64);
+            let took = cx.io.now().instant - started;
+            self.traffic.send_micros.record(took.as_micros() as u64);
         }
-        if head.is_one_way() {
-            return;
+        if !head.is_one_way() {
+            let runs = (self.planner).respond(head, &then, reply, connection.outbox.bytes());
+            self.send_runs(connection, runs);
         }
-        let runs = self
-            .planner
-            .respond(head, &then, reply, connection.outbox.bytes());
+    }
+
+    pub fn send_runs(&mut self, connection: &mut Connection, runs: Vec<FileRange>) {
         connection.outbox.push_runs(runs, |path, len| match path {
-            SendPath::Sendfile => traffic.sendfile_bytes += len as u64,
-            SendPath::Copy => traffic.copied_bytes += len as u64,
+            SendPath::Sendfile => self.traffic.sendfile_bytes += len as u64,
+            SendPath::Copy => self.traffic.copied_bytes += len as u64,
         });
     }
 
@@ -231,5 +243,31 @@ impl Dispatcher {
 }
 
 fn writes_to_log(head: Head) -> bool {
-    is_send(head) || head.code == request::UPDATE_CONSUMER_OFFSET
+    use request::{
+        ACK_MESSAGE, CHANGE_MESSAGE_INVISIBLETIME, END_TRANSACTION, RECALL_MESSAGE,
+        UPDATE_CONSUMER_OFFSET,
+    };
+    is_send(head)
+        || matches!(
+            head.code,
+            UPDATE_CONSUMER_OFFSET
+                | END_TRANSACTION
+                | RECALL_MESSAGE
+                | ACK_MESSAGE
+                | CHANGE_MESSAGE_INVISIBLETIME
+        )
+}
+
+/// What the control thread may hold for a request, beside its frame.
+fn response_weight(head: Head) -> usize {
+    match head.code {
+        // Thousands of these may wait.
+        request::POP_MESSAGE => 4 << 10,
+        // These come as often as messages do.
+        request::CONSUMER_SEND_MSG_BACK
+        | request::BATCH_ACK_MESSAGE
+        | request::SEND_REPLY_MESSAGE
+        | request::SEND_REPLY_MESSAGE_V2 => 512 << 10,
+        _ => 4 << 20,
+    }
 }

@@ -48,7 +48,7 @@ impl Front {
         (connection, &mut self.dispatcher)
     }
 
-    fn deliver(&mut self, id: ConnectionId, news: ToConnection) {
+    fn deliver(&mut self, cx: &mut Context<Mail>, id: ConnectionId, news: ToConnection) {
         let slot = id.slot as usize;
         if self
             .connections
@@ -57,11 +57,20 @@ impl Front {
         {
             return;
         }
-        let (connection, _) = self.activate(slot);
+        let (connection, dispatcher) = self.activate(slot);
         match news {
-            ToConnection::Response(frame) => {
-                connection.forwarded -= 1;
-                connection.outbox.bytes().extend(frame);
+            ToConnection::Response(pieces, weight) => {
+                connection.forwarded -= weight.0;
+                for piece in pieces {
+                    connection.outbox.bytes().extend(piece.bytes);
+                    dispatcher.send_runs(connection, piece.runs);
+                }
+            }
+            ToConnection::Call(head, frame, caller) => connection.call(head, frame, caller),
+            ToConnection::Contested(group, contests) => {
+                connection.subscriptions.set_contests(group, contests);
+                // Those that wait know nothing of it.
+                connection.abandon_pulls(cx);
             }
             ToConnection::Notice(frame) if connection.has_room_to_send() => {
                 connection.outbox.bytes().extend(frame);
@@ -122,7 +131,7 @@ impl FrontEnd for Front {
     fn on_reply(&mut self, cx: &mut Context<Mail>, call: CallId, reply: Result<Reply, Refusal>) {
         let (slot, key) = split_call(call);
         let (connection, dispatcher) = self.activate(slot);
-        dispatcher.answer(connection, key, reply, cx.io.now().instant);
+        dispatcher.answer(cx, connection, key, reply);
     }
 
     fn on_mail(&mut self, cx: &mut Context<Mail>, mail: Mail) {
@@ -145,7 +154,7 @@ impl FrontEnd for Front {
                     ..self.dispatcher.traffic.clone()
                 });
             }
-            Mail::ToConnection(id, news) => self.deliver(id, news),
+            Mail::ToConnection(id, news) => self.deliver(cx, id, news),
             Mail::FromConnection(..) => unreachable!("only the control thread gets these"),
         }
     }

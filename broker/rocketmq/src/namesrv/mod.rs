@@ -24,7 +24,7 @@ use tokio::time::{Instant, sleep_until};
 use crate::accept::accept;
 use crate::failure::Failure;
 use crate::options::Options;
-use crate::reply::{write_rebalance_notice, write_response};
+use crate::reply::{response, write_rebalance_notice};
 use asker::Asker;
 use expected::{Expectations, Expected};
 
@@ -91,18 +91,13 @@ impl NameServer {
             }
             let mut rest = &input[..];
             while let Some((frame, after)) = split_frame(rest).map_err(invalid)? {
-                let (command, mut out) = (
-                    Command::decode(frame, &mut scratch).map_err(invalid)?,
-                    Vec::new(),
-                );
+                let command = Command::decode(frame, &mut scratch).map_err(invalid)?;
                 if !command.head.is_response() {
-                    write_response(
-                        command.head,
-                        self.answer(&command, &mut asker, &mut expectations),
-                        &mut out,
-                    );
+                    let answer = self.answer(&command, &mut asker, &mut expectations);
+                    let pieces = response(command.head, answer.map(Into::into)).into_iter();
+                    let pieces = Vec::from_iter(pieces.map(|piece| piece.bytes));
+                    stream.write_all(&pieces.concat()).await?;
                 }
-                stream.write_all(&out).await?;
                 rest = after;
             }
             input.drain(..input.len() - rest.len());

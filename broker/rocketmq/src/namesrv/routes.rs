@@ -88,7 +88,7 @@ pub(super) fn topic_list(catalog: &Catalog, options: &Options) -> TopicList {
         .into_iter()
         .map(|topic| topic.name.to_string());
     let mut topic_list: Vec<_> = stored
-        .chain(topics::built_in(options).map(String::from))
+        .chain(topics::built_in(options).map(|(name, _)| name))
         .collect();
     topic_list.sort();
     topic_list.dedup();

@@ -1,29 +1,36 @@
 //! The requests that a core serves itself: each becomes one request to a shard, and that shard's
 //! reply becomes the response. Nothing here touches a socket or a clock.
 
+mod held;
 mod offsets;
 mod plan;
 mod pull;
+mod receipts;
 mod send;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 
 use ringmq_broker::{Catalog, Reply};
-use ringmq_io::FileRange;
-use ringmq_remoting::code::request;
+use ringmq_io::{FileRange, Now};
+use ringmq_remoting::code::{request, response};
 use ringmq_remoting::{Command, Head};
 
+use crate::encoder::Encoder;
 use crate::failure::Failure;
 use crate::options::Options;
+use crate::reply::write_head;
 use crate::subscriptions::Subscriptions;
-pub(crate) use plan::{Ask, Plan, Then};
-use send::Encoder;
+pub(crate) use plan::{Ask, Plan, Then, in_topic, queue_in};
+pub(crate) use pull::{check_permission, readable_queue, respond as respond_to_pull};
+pub(crate) use receipts::invisible_time;
+use send::Sends;
+pub(crate) use send::{check_sizes, fields_of};
 
 pub(crate) struct Planner {
     options: Arc<Options>,
     catalog: Arc<Catalog>,
-    encoder: Encoder,
+    sends: Sends,
 }
 
 pub(crate) fn is_send(head: Head) -> bool {
@@ -39,7 +46,7 @@ impl Planner {
         Self {
             options,
             catalog,
-            encoder,
+            sends: Sends { encoder, turn: 0 },
         }
     }
 
@@ -48,23 +55,34 @@ impl Planner {
         command: &Command,
         client: SocketAddr,
         subscriptions: &mut Subscriptions,
+        now: Now,
     ) -> Result<Plan, Failure> {
         let catalog = &*self.catalog;
         match command.head.code {
-            _ if is_send(command.head) => {
-                send::plan(command, client, catalog, &self.options, &mut self.encoder)
-            }
+            _ if is_send(command.head) => send::plan(
+                command,
+                client,
+                catalog,
+                &self.options,
+                &mut self.sends,
+                now.unix,
+            ),
             request::PULL_MESSAGE | request::LITE_PULL_MESSAGE => {
-                pull::plan(command, catalog, &self.options, subscriptions)
+                pull::plan(command, catalog, &self.options, subscriptions, now.instant)
             }
             request::UPDATE_CONSUMER_OFFSET => offsets::plan_commit(command, catalog),
             request::QUERY_CONSUMER_OFFSET => {
                 offsets::plan_group_offset(command, catalog, subscriptions)
             }
-            request::GET_MIN_OFFSET | request::GET_MAX_OFFSET => {
-                offsets::plan_bound(command, catalog)
-            }
+            request::GET_MIN_OFFSET
+            | request::GET_MAX_OFFSET
+            | request::GET_EARLIEST_MSG_STORETIME => offsets::plan_bound(command, catalog),
             request::SEARCH_OFFSET_BY_TIMESTAMP => offsets::plan_search(command, catalog),
+            request::END_TRANSACTION => held::plan_end(command),
+            request::RECALL_MESSAGE => held::plan_recall(command, &self.options),
+            request::ACK_MESSAGE | request::CHANGE_MESSAGE_INVISIBLETIME => {
+                receipts::plan(command, catalog, now.unix)
+            }
             _ => Ok(Plan::Forward),
         }
     }
@@ -81,7 +99,12 @@ impl Planner {
             (Then::Acknowledge(sent), Reply::Appended(placements)) => {
                 send::respond(request, sent, &placements, &self.options, out);
             }
-            (Then::Deliver, Reply::Pulled(pulled)) => return pull::respond(request, pulled, out),
+            (Then::Confirm(fields), Reply::Done) => {
+                write_head(request.response(response::SUCCESS), fields, 0, out)
+            }
+            (Then::Deliver(_), Reply::Pulled(pulled)) => {
+                return pull::respond(request, pulled, out);
+            }
             (Then::TellOffset(question), reply) => offsets::respond(request, *question, reply, out),
             (then, reply) => unreachable!("{reply:?} cannot answer {then:?}"),
         }

@@ -1,4 +1,4 @@
-//! Offsets in one queue: requests 14, 15, 29, 30 and 31.
+//! Offsets in one queue: requests 14, 15, 29, 30, 31 and 32.
 
 use ringmq_broker::{Catalog, GroupOffset, Query, Queue, Reply, Request};
 use ringmq_io::UnixMillis;
@@ -7,22 +7,14 @@ use ringmq_remoting::code::{request, response};
 use ringmq_remoting::name::{RETRY_PREFIX, validate_group};
 use ringmq_remoting::{Command, Excerpt, Head};
 
-use super::plan::{Ask, OffsetQuestion, Plan, Then, in_topic, offset_in, queue_in};
+use super::plan::{Ask, OffsetQuestion, Plan, Then, offset_in, queue_of};
 use crate::failure::Failure;
 use crate::mail::Need;
 use crate::subscriptions::Subscriptions;
 
-fn queue_of(command: &Command, catalog: &Catalog) -> Result<Queue, Failure> {
-    let (topic, index) = (
-        command.fields.required("topic")?,
-        command.fields.required("queueId")?,
-    );
-    in_topic(catalog, topic, |topic| queue_in(topic, index))
-}
-
 fn ask(queue: Queue, request: Request, then: Then) -> Plan {
     Plan::Ask(Ask {
-        queue,
+        shard: queue.shard,
         request,
         then,
         bytes: 0,
@@ -50,11 +42,7 @@ pub(super) fn plan_commit(command: &Command, catalog: &Catalog) -> Result<Plan, 
         offset,
         awaited: !command.head.is_one_way(),
     };
-    Ok(ask(
-        queue,
-        request,
-        Then::TellOffset(OffsetQuestion::Commit),
-    ))
+    Ok(ask(queue, request, Then::Confirm(Vec::new())))
 }
 
 pub(super) fn plan_group_offset(
@@ -85,11 +73,12 @@ pub(super) fn plan_group_offset(
 }
 
 pub(super) fn plan_bound(command: &Command, catalog: &Catalog) -> Result<Plan, Failure> {
-    let question = match command.head.code {
-        request::GET_MIN_OFFSET => OffsetQuestion::Min,
-        _ => OffsetQuestion::Max,
+    let (asked, question) = match command.head.code {
+        request::GET_MIN_OFFSET => (Query::Bounds, OffsetQuestion::Min),
+        request::GET_MAX_OFFSET => (Query::Bounds, OffsetQuestion::Max),
+        _ => (Query::FirstTime, OffsetQuestion::FirstTime),
     };
-    query(queue_of(command, catalog)?, Query::Bounds, question)
+    query(queue_of(command, catalog)?, asked, question)
 }
 
 pub(super) fn plan_search(command: &Command, catalog: &Catalog) -> Result<Plan, Failure> {
@@ -116,20 +105,24 @@ pub(super) fn plan_search(command: &Command, catalog: &Catalog) -> Result<Plan, 
 pub(super) fn respond(request: Head, question: OffsetQuestion, reply: Reply, out: &mut Vec<u8>) {
     use OffsetQuestion::*;
     let offset = match (question, reply) {
-        (Commit, Reply::Done) => None,
-        (Min, Reply::Bounds(bounds)) => Some(bounds.start.0),
-        (Max, Reply::Bounds(bounds)) => Some(bounds.end.0),
-        (FirstAtOrAfter, Reply::OffsetAt { offset, .. }) => Some(offset.0),
-        (LastAtOrBefore, Reply::OffsetAt { offset, start }) => {
-            Some(offset.0.saturating_sub(1).max(start.0))
+        (FirstTime, Reply::Time(time)) => {
+            let time = time.map_or(-1, |time| time.0 as i64);
+            let frame = request.response(response::SUCCESS).write(out);
+            return frame.field("timestamp", time).finish();
         }
-        (OfGroup { .. }, Reply::GroupOffset(GroupOffset::Committed(offset))) => Some(offset.0),
+        (Min, Reply::Bounds(bounds)) => bounds.start.0,
+        (Max, Reply::Bounds(bounds)) => bounds.end.0,
+        (FirstAtOrAfter, Reply::OffsetAt { offset, .. }) => offset.0,
+        (LastAtOrBefore, Reply::OffsetAt { offset, start }) => {
+            offset.0.saturating_sub(1).max(start.0)
+        }
+        (OfGroup { .. }, Reply::GroupOffset(GroupOffset::Committed(offset))) => offset.0,
         (
             OfGroup {
                 zero_if_young: true,
             },
             Reply::GroupOffset(GroupOffset::NoneOnYoungQueue),
-        ) => Some(0),
+        ) => 0,
         (OfGroup { .. }, Reply::GroupOffset(_)) => {
             let remark = "the group has committed no offset on this queue";
             return Failure::new(response::QUERY_NOT_FOUND, remark).write(request, out);
@@ -137,6 +130,6 @@ pub(super) fn respond(request: Head, question: OffsetQuestion, reply: Reply, out
         (question, reply) => unreachable!("{reply:?} cannot answer {question:?}"),
     };
     (request.response(response::SUCCESS).write(out))
-        .optional_field("offset", offset)
+        .field("offset", offset)
         .finish();
 }

@@ -1,7 +1,10 @@
 //! What to do about one request.
 
+use std::sync::Arc;
+
 use ringmq_broker::{Catalog, Queue, Request, Topic};
-use ringmq_engine::QueueOffset;
+use ringmq_engine::{QueueOffset, ShardId};
+use ringmq_remoting::Command;
 use ringmq_remoting::name::validate_topic;
 use smallvec::SmallVec;
 
@@ -14,10 +17,12 @@ pub(crate) enum Plan {
     Provide(Need),
     /// The control thread serves it.
     Forward,
+    /// It has succeeded already.
+    Nothing,
 }
 
 pub(crate) struct Ask {
-    pub queue: Queue,
+    pub shard: ShardId,
     pub request: Request,
     pub then: Then,
     /// The memory that the request holds, or that its answer can.
@@ -28,7 +33,10 @@ pub(crate) struct Ask {
 #[derive(Debug)]
 pub(crate) enum Then {
     Acknowledge(Sent),
-    Deliver,
+    /// For a pull of this group.
+    Deliver(Arc<str>),
+    /// With these fields.
+    Confirm(Vec<(&'static str, String)>),
     TellOffset(OffsetQuestion),
 }
 
@@ -36,23 +44,26 @@ pub(crate) enum Then {
 pub(crate) struct Sent {
     pub queue_index: u32,
     pub unique_key: SmallVec<[u8; 64]>,
+    pub is_held: bool,
+    /// The topic, if the message can be recalled.
+    pub recallable_in: Option<Box<str>>,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum OffsetQuestion {
-    Commit,
     Min,
     Max,
     /// Whether a group that has none may be told 0.
     OfGroup {
         zero_if_young: bool,
     },
+    FirstTime,
     FirstAtOrAfter,
     LastAtOrBefore,
 }
 
 /// A queue that the topic has, or had before it was made smaller.
-pub(super) fn queue_in(topic: &Topic, index: i32) -> Result<Queue, Failure> {
+pub(crate) fn queue_in(topic: &Topic, index: i32) -> Result<Queue, Failure> {
     let queue = u32::try_from(index)
         .ok()
         .and_then(|index| topic.queue(index));
@@ -66,7 +77,7 @@ pub(super) fn no_such_queue(topic: &Topic, index: i32, count: u32) -> Failure {
     ))
 }
 
-pub(super) fn in_topic<T>(
+pub(crate) fn in_topic<T>(
     catalog: &Catalog,
     name: &str,
     find: impl FnOnce(&Topic) -> Result<T, Failure>,
@@ -80,4 +91,13 @@ pub(super) fn in_topic<T>(
 pub(super) fn offset_in(field: &str, value: i64) -> Result<QueueOffset, Failure> {
     let offset = u64::try_from(value).map(QueueOffset);
     offset.map_err(|_| Failure::invalid(format_args!("{field} is {value}, and cannot be negative")))
+}
+
+/// The queue that a request names.
+pub(super) fn queue_of(command: &Command, catalog: &Catalog) -> Result<Queue, Failure> {
+    let (topic, index) = (
+        command.fields.required("topic")?,
+        command.fields.required("queueId")?,
+    );
+    in_topic(catalog, topic, |topic| queue_in(topic, index))
 }

@@ -1,8 +1,8 @@
 //! Pulls: requests 11 and 361.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use ringmq_broker::{Catalog, Group, Pull, PullStatus, Pulled, Queue, Request, Topic};
+use ringmq_broker::{Catalog, Group, Pull, PullStatus, Pulled, Queue, Request, Rivals, Topic};
 use ringmq_engine::ReadLimit;
 use ringmq_io::FileRange;
 use ringmq_remoting::body::{MASTER_ID, MessageModel};
@@ -17,7 +17,6 @@ use crate::mail::Need;
 use crate::options::Options;
 use crate::subscriptions::Subscriptions;
 
-const MAX_MESSAGES: usize = 1024;
 const MAX_BYTES: usize = 1 << 20;
 /// What a response holds for each run of records until it is sent.
 const BYTES_PER_RUN: usize = 48;
@@ -28,6 +27,7 @@ pub(super) fn plan(
     catalog: &Catalog,
     options: &Options,
     subscriptions: &mut Subscriptions,
+    now: Instant,
 ) -> Result<Plan, Failure> {
     let header = PullHeader::decode(command)?;
     let queue = in_topic(catalog, header.topic, |topic| {
@@ -58,32 +58,45 @@ pub(super) fn plan(
     let patience = u64::try_from(header.suspend_timeout_ms)
         .ok()
         .filter(|_| header.may_suspend());
+    let mut patience = Duration::from_millis(patience.unwrap_or(0)).min(MAX_PATIENCE);
+    let rivals = subscriptions.contest(&group, header.topic).map(|contest| {
+        let are_passed = now >= contest.patience_ends;
+        if !are_passed {
+            patience = patience.min(contest.patience_ends - now);
+        }
+        Rivals {
+            only_theirs: contest.only_theirs.clone(),
+            are_passed,
+        }
+    });
+    let then = Then::Deliver(group.clone());
     let pull = Pull {
         queue: queue.id,
         group,
         from,
         limit: ReadLimit {
-            records: records.min(MAX_MESSAGES),
+            records: records.min(options.max_pull_messages),
             bytes: bytes
                 .filter(|&bytes| bytes > 0)
                 .map_or(MAX_BYTES, |bytes| bytes.min(MAX_BYTES)),
         },
         filter,
-        patience: Duration::from_millis(patience.unwrap_or(0)).min(MAX_PATIENCE),
+        rivals,
+        patience,
         commit: header
             .commits_offset()
             .then(|| offset_in("commitOffset", header.commit_offset))
             .transpose()?,
     };
     Ok(Plan::Ask(Ask {
-        queue,
+        shard: queue.shard,
         bytes: pull.filter.weight() + pull.limit.records * BYTES_PER_RUN,
         request: Request::Pull(Box::new(pull)),
-        then: Then::Deliver,
+        then,
     }))
 }
 
-fn check_permission(group: &Group, is_broadcast: bool) -> Result<(), Failure> {
+pub(crate) fn check_permission(group: &Group, is_broadcast: bool) -> Result<(), Failure> {
     let setting = match &group.settings {
         settings if !settings.may_consume => "consumeEnable",
         settings if !settings.may_broadcast && is_broadcast => "consumeBroadcastEnable",
@@ -93,7 +106,7 @@ fn check_permission(group: &Group, is_broadcast: bool) -> Result<(), Failure> {
     Err(Failure::new(response::NO_PERMISSION, remark))
 }
 
-fn readable_queue(topic: &Topic, index: i32) -> Result<Queue, Failure> {
+pub(crate) fn readable_queue(topic: &Topic, index: i32) -> Result<Queue, Failure> {
     let settings = &topic.settings;
     if settings.permission & perm::READ == 0 {
         let remark = format_args!("the topic {} is closed to consumers", topic.name);
@@ -105,7 +118,7 @@ fn readable_queue(topic: &Topic, index: i32) -> Result<Queue, Failure> {
     queue_in(topic, index)
 }
 
-pub(super) fn respond(request: Head, pulled: Pulled, out: &mut Vec<u8>) -> Vec<FileRange> {
+pub(crate) fn respond(request: Head, pulled: Pulled, out: &mut Vec<u8>) -> Vec<FileRange> {
     let code = match pulled.status {
         PullStatus::Found => response::SUCCESS,
         PullStatus::NothingNew => response::PULL_NOT_FOUND,

@@ -1,52 +1,143 @@
 //! Sends, single and in batches: requests 10, 310 and 320.
 
-use std::io::Write;
 use std::net::SocketAddr;
 
-use bytes::BytesMut;
-use ringmq_broker::{Catalog, Queue, Request, Topic};
+use ringmq_broker::{Catalog, Queue, Request, Topic, TopicId};
 use ringmq_engine::{Placement, Record};
+use ringmq_io::UnixMillis;
 use ringmq_remoting::code::response;
-use ringmq_remoting::flags::{perm, sys};
-use ringmq_remoting::message::{Batch, BatchEntry, LimitError, NewRecord, OffsetId, properties};
-use ringmq_remoting::name::RETRY_PREFIX;
+use ringmq_remoting::flags::perm;
+use ringmq_remoting::message::{Batch, LimitError, NewRecord, OffsetId, properties};
+use ringmq_remoting::name::{DLQ_PREFIX, RETRY_PREFIX};
 use ringmq_remoting::{Command, Head, SendHeader};
 use smallvec::{SmallVec, smallvec};
 
+use super::held::recall_handle;
 use super::plan::{Ask, Plan, Sent, Then, no_such_queue, queue_in};
+use crate::encoder::{self, Draft, Encoder, REGION};
 use crate::failure::Failure;
 use crate::mail::Need;
+use crate::meaning::{Hold, Meaning};
 use crate::options::Options;
 use crate::record;
 
-const REGION: &str = "DefaultRegion";
-/// Records are cut from buffers of this size, so that a send costs no allocation of its own.
-const ARENA_LEN: usize = 64 << 10;
 /// The response lists an id for each, and must fit a frame.
 const MAX_BATCH_MESSAGES: usize = 1 << 16;
-/// Each message of a batch gains a header and the batch's properties.
+/// Each message of a batch gains a header, its keys and the batch's properties.
 const MAX_BATCH_RECORD_BYTES: usize = 32 << 20;
+const VERSION_5_0_0: i32 = 413;
+
+/// What one core keeps for its sends.
+pub(super) struct Sends {
+    pub encoder: Encoder,
+    /// Spreads the messages whose sender leaves the choice of queue to the broker.
+    pub turn: u32,
+}
 
 pub(super) fn plan(
     command: &Command,
     client: SocketAddr,
     catalog: &Catalog,
     options: &Options,
-    encoder: &mut Encoder,
+    sends: &mut Sends,
+    now: UnixMillis,
 ) -> Result<Plan, Failure> {
-    let header = SendHeader::decode(command)?;
-    let (size, limit) = (command.body.len(), options.max_message_size);
+    let mut header = SendHeader::decode(command)?;
+    check_sizes(&header, command.body, options)?;
+    let meaning = Meaning::of(header.properties);
+    let mut hold = meaning.hold(header.sys_flag, header.reconsume_times > 0, options, now)?;
+    let mut inherited = Vec::new();
+    let dead_letter_topic;
+    let exhausted_in = group_out_of_tries(&header, command.head, catalog);
+    if let Some(group) = exhausted_in {
+        dead_letter_topic = format!("{DLQ_PREFIX}{group}");
+        (header.topic, header.queue_id, hold) = (&dead_letter_topic, -1, None);
+        properties::push(
+            &mut inherited,
+            properties::DLQ_REASON,
+            "the consumer failed on every try",
+        );
+    } else if hold == Some(Hold::Half)
+        && properties::get(header.properties, properties::PGROUP).is_none()
+    {
+        properties::push(&mut inherited, properties::PGROUP, header.producer_group);
+    }
+    let found = catalog.with_topic(header.topic, |topic| {
+        choose_queue(topic, header.queue_id, &mut sends.turn)
+    });
+    let found = found.transpose()?;
+    let draft = Draft {
+        fields: NewRecord {
+            queue_id: found.map_or(0, |(_, index)| index),
+            ..fields_of(&header, command.body, client, options)
+        },
+        topic: found.map_or(TopicId(0), |(queue, _)| TopicId::of(queue.id).0),
+        inherited: &inherited,
+        properties: header.properties,
+        meaning,
+        hold,
+    };
+    // Before the topic is asked for, so that a bad message creates none.
+    let mut records = match header.batch {
+        true => encode_batch(&draft, &mut sends.encoder, options, now)?,
+        false => smallvec![sends.encoder.encode(&draft)?],
+    };
+    let Some((queue, queue_index)) = found else {
+        return Ok(Plan::Provide(match exhausted_in {
+            Some(group) => Need::DeadLetterTopic(group.into()),
+            None => Need::Topic {
+                name: header.topic.into(),
+                template: header.default_topic.into(),
+                queues: header.default_topic_queue_nums,
+            },
+        }));
+    };
+    let is_recallable = matches!(hold, Some(Hold::Timer(_)));
+    Ok(Plan::Ask(Ask {
+        shard: queue.shard,
+        bytes: records.iter().map(|record| record.bytes.len()).sum(),
+        request: match hold {
+            Some(_) => encoder::store(queue, records.remove(0), hold),
+            None => Request::Append {
+                queue: queue.id,
+                kind: record::KIND,
+                records,
+            },
+        },
+        then: Then::Acknowledge(Sent {
+            queue_index,
+            unique_key: SmallVec::from_slice(meaning.unique_key.unwrap_or_default()),
+            is_held: hold.is_some(),
+            recallable_in: is_recallable.then(|| header.topic.into()),
+        }),
+    }))
+}
+
+pub(crate) fn check_sizes(
+    header: &SendHeader,
+    body: &[u8],
+    options: &Options,
+) -> Result<(), Failure> {
+    let (size, limit) = (body.len(), options.max_message_size);
     if size > limit {
         let remark = format_args!("the body has {size} bytes, above maxMessageSize of {limit}");
         return Err(Failure::illegal(remark));
     }
-    LimitError::check("properties", header.properties.len(), properties::MAX_LEN)?;
-    let found = catalog.with_topic(header.topic, |topic| {
-        choose_queue(topic, header.queue_id, &mut encoder.turn)
-    });
-    let found = found.transpose()?;
-    let template = NewRecord {
-        queue_id: found.map_or(0, |(_, index)| index),
+    Ok(LimitError::check(
+        "properties",
+        header.properties.len(),
+        properties::MAX_LEN,
+    )?)
+}
+
+pub(crate) fn fields_of<'a>(
+    header: &SendHeader<'a>,
+    body: &'a [u8],
+    client: SocketAddr,
+    options: &Options,
+) -> NewRecord<'a> {
+    NewRecord {
+        queue_id: header.queue_id.try_into().unwrap_or(0),
         flag: header.flag,
         sys_flag: header.sys_flag,
         born_time_ms: header.born_time_ms,
@@ -54,38 +145,30 @@ pub(super) fn plan(
         store_host: options.address,
         reconsume_times: header.reconsume_times,
         prepared_offset: 0,
-        body: command.body,
+        body,
         topic: header.topic,
         properties: &[],
+    }
+}
+
+/// Orderly consumers, and those whose send-back failed, send to their retry topic themselves.
+/// Gives the group if such a message has had all its tries.
+fn group_out_of_tries<'a>(
+    header: &SendHeader<'a>,
+    head: Head,
+    catalog: &Catalog,
+) -> Option<&'a str> {
+    let group = header
+        .topic
+        .strip_prefix(RETRY_PREFIX)
+        .filter(|_| !header.batch)?;
+    let max = match header.max_reconsume_times.filter(|&max| max >= 0) {
+        Some(max) => i64::from(max),
+        None => catalog.group(group)?.settings.max_retries.into(),
     };
-    // Before the topic is asked for, so that a bad message creates none.
-    let meaning = Meaning::of(header.properties, header.sys_flag)?;
-    let records = if header.batch {
-        encoder.encode_batch(&template, header.properties, &meaning)?
-    } else {
-        smallvec![encoder.encode(&template, &[], header.properties, &meaning)?]
-    };
-    let Some((queue, queue_index)) = found else {
-        return Ok(Plan::Provide(Need::Topic {
-            name: header.topic.into(),
-            template: header.default_topic.into(),
-            queues: header.default_topic_queue_nums,
-        }));
-    };
-    let unique_key = SmallVec::from_slice(meaning.unique_key.unwrap_or_default());
-    Ok(Plan::Ask(Ask {
-        queue,
-        bytes: records.iter().map(|record| record.bytes.len()).sum(),
-        request: Request::Append {
-            queue: queue.id,
-            kind: record::KIND,
-            records,
-        },
-        then: Then::Acknowledge(Sent {
-            queue_index,
-            unique_key,
-        }),
-    }))
+    // Older clients were written for brokers that allow one try less.
+    let tries = i64::from(header.reconsume_times) + i64::from(head.version < VERSION_5_0_0);
+    (tries > max).then_some(group)
 }
 
 fn choose_queue(topic: &Topic, asked: i32, turn: &mut u32) -> Result<(Queue, u32), Failure> {
@@ -107,153 +190,54 @@ fn choose_queue(topic: &Topic, asked: i32, turn: &mut u32) -> Result<(Queue, u32
     Ok((queue_in(topic, index as i32)?, index))
 }
 
-/// What the broker acts on among a message's properties.
-#[derive(Default)]
-struct Meaning<'a> {
-    tag: Option<&'a [u8]>,
-    unique_key: Option<&'a [u8]>,
-}
-
-impl<'a> Meaning<'a> {
-    /// Refuses what would otherwise be delivered too early.
-    fn of(properties: &'a [u8], sys_flag: i32) -> Result<Self, Failure> {
-        let mut meaning = Self::default();
-        let mut is_delayed = false;
-        let mut is_half = sys_flag & sys::TRANSACTION_MASK == sys::TRANSACTION_PREPARED;
-        for (key, value) in properties::iter(properties) {
-            match key {
-                b"TAGS" => meaning.tag = Some(value),
-                b"UNIQ_KEY" => meaning.unique_key = Some(value),
-                b"DELAY" => is_delayed |= value != b"0" && !value.starts_with(b"-"),
-                b"TIMER_DELAY_SEC" | b"TIMER_DELAY_MS" | b"TIMER_DELIVER_MS" => is_delayed = true,
-                b"TRAN_MSG" => is_half |= value.eq_ignore_ascii_case(b"true"),
-                _ => {}
-            }
+fn encode_batch(
+    batch: &Draft,
+    encoder: &mut Encoder,
+    options: &Options,
+    now: UnixMillis,
+) -> Result<SmallVec<[Record; 1]>, Failure> {
+    let not_at_once =
+        || Failure::illegal("a batch cannot be delayed, nor be part of a transaction");
+    if batch.fields.topic.starts_with(RETRY_PREFIX) {
+        return Err(Failure::illegal("a retry topic takes no batches"));
+    } else if batch.hold.is_some() {
+        return Err(not_at_once());
+    }
+    // The batch's own key would make its messages look like copies of one.
+    let inherited = properties::filtered(batch.properties, |key| key != b"UNIQ_KEY");
+    let (mut records, mut bytes) = (SmallVec::<[Record; 1]>::new(), 0);
+    for entry in Batch::new(batch.fields.body) {
+        let entry = entry?;
+        let mut meaning = Meaning::of(entry.properties);
+        if meaning.hold(0, false, options, now)?.is_some() {
+            return Err(not_at_once());
         }
-        match (is_delayed, is_half) {
-            (true, _) => Err(Failure::illegal("RingMQ does not support delayed messages")),
-            (_, true) => Err(Failure::illegal(
-                "RingMQ does not support transactional messages",
-            )),
-            _ => Ok(meaning),
+        meaning.tag = meaning.tag.or(batch.meaning.tag);
+        meaning.keys = meaning.keys.or(batch.meaning.keys);
+        let record = encoder.encode(&Draft {
+            fields: NewRecord {
+                flag: entry.flag,
+                body: entry.body,
+                ..batch.fields
+            },
+            inherited: &inherited,
+            properties: entry.properties,
+            meaning,
+            ..*batch
+        })?;
+        bytes += record.bytes.len() + size_of_val(&record.keys[..]);
+        records.push(record);
+        if records.len() > MAX_BATCH_MESSAGES || bytes > MAX_BATCH_RECORD_BYTES {
+            return Err(Failure::illegal(format_args!(
+                "a batch may hold at most {MAX_BATCH_MESSAGES} messages, and take at most \
+                 {MAX_BATCH_RECORD_BYTES} bytes when stored"
+            )));
         }
     }
-}
-
-/// Turns messages into records.
-pub(super) struct Encoder {
-    arena: BytesMut,
-    /// What the broker adds to every message.
-    added: Vec<u8>,
-    /// Makes the keys that this core gives to messages without one unique.
-    key_prefix: u64,
-    counter: u64,
-    /// Spreads the messages whose sender leaves the choice of queue to the broker.
-    turn: u32,
-}
-
-impl Encoder {
-    pub fn new(options: &Options, random: u64) -> Self {
-        let mut added = Vec::new();
-        properties::push(&mut added, properties::CLUSTER, &options.cluster_name);
-        properties::push(&mut added, properties::MSG_REGION, REGION);
-        properties::push(&mut added, properties::TRACE_ON, "true");
-        Self {
-            arena: BytesMut::new(),
-            added,
-            key_prefix: random,
-            counter: 0,
-            turn: 0,
-        }
+    if records.is_empty() {
+        return Err(Failure::illegal("the batch holds no message"));
     }
-
-    fn encode(
-        &mut self,
-        message: &NewRecord,
-        inherited: &[u8],
-        own: &[u8],
-        meaning: &Meaning,
-    ) -> Result<Record, Failure> {
-        let mut key = Vec::new();
-        if meaning.unique_key.is_none() {
-            self.counter += 1;
-            let (number, prefix) = (self.counter, self.key_prefix);
-            // Writing to a vector cannot fail.
-            let _ = write!(
-                key,
-                "{}\u{1}{prefix:016X}{number:016X}",
-                properties::UNIQ_KEY
-            );
-        }
-        let record = NewRecord {
-            properties: &[inherited, own, &self.added, &key],
-            ..*message
-        };
-        let len = record.encoded_len()?;
-        if !self.arena.try_reclaim(len) {
-            self.arena = BytesMut::with_capacity(len.max(ARENA_LEN));
-        }
-        record.encode(&mut self.arena)?;
-        let (tag, bytes) = (
-            record::tag_hash(meaning.tag.unwrap_or_default()),
-            self.arena.split(),
-        );
-        if len > ARENA_LEN {
-            // A large buffer should go when its one record does.
-            self.arena = BytesMut::new();
-        }
-        Ok(Record {
-            tag,
-            bytes: bytes.freeze(),
-        })
-    }
-
-    fn encode_batch(
-        &mut self,
-        batch: &NewRecord,
-        batch_properties: &[u8],
-        shared: &Meaning,
-    ) -> Result<SmallVec<[Record; 1]>, Failure> {
-        if batch.topic.starts_with(RETRY_PREFIX) {
-            return Err(Failure::illegal("a retry topic takes no batches"));
-        }
-        // The batch's own key would make its messages look like copies of one.
-        let mut inherited = Vec::new();
-        for (key, value) in properties::iter(batch_properties).filter(|(key, _)| key != b"UNIQ_KEY")
-        {
-            [key, b"\x01", value, b"\x02"]
-                .iter()
-                .for_each(|part| inherited.extend_from_slice(part));
-        }
-        let (mut records, mut bytes) = (SmallVec::<[Record; 1]>::new(), 0);
-        for entry in Batch::new(batch.body) {
-            let BatchEntry {
-                flag,
-                body,
-                properties,
-            } = entry?;
-            let mut meaning = Meaning::of(properties, 0)?;
-            meaning.tag = meaning.tag.or(shared.tag);
-            let message = NewRecord {
-                flag,
-                body,
-                ..*batch
-            };
-            let record = self.encode(&message, &inherited, properties, &meaning)?;
-            bytes += record.bytes.len();
-            records.push(record);
-            if records.len() > MAX_BATCH_MESSAGES || bytes > MAX_BATCH_RECORD_BYTES {
-                return Err(Failure::illegal(format_args!(
-                    "a batch may hold at most {MAX_BATCH_MESSAGES} messages, and take at most \
-                     {MAX_BATCH_RECORD_BYTES} bytes when stored"
-                )));
-            }
-        }
-        if records.is_empty() {
-            return Err(Failure::illegal("the batch holds no message"));
-        }
-        Ok(records)
-    }
+    Ok(records)
 }
 
 pub(super) fn respond(
@@ -274,12 +258,21 @@ pub(super) fn respond(
         }
     };
     let unique_key = Some(&sent.unique_key[..]).filter(|key| !key.is_empty());
+    let handle = (sent.recallable_in.as_ref())
+        .map(|topic| recall_handle(topic, &placements[0], &sent.unique_key, options));
+    // A held message has no place in its queue yet.
+    let offset = if sent.is_held {
+        0
+    } else {
+        placements[0].offset.0
+    };
     (request.response(response::SUCCESS).write(out))
         .field_with("msgId", write_ids)
         .field("queueId", sent.queue_index)
-        .field("queueOffset", placements[0].offset.0)
+        .field("queueOffset", offset)
         .optional_field("transactionId", unique_key)
+        .optional_field("recallHandle", handle.as_deref())
         .field(properties::MSG_REGION, REGION)
-        .field(properties::TRACE_ON, true)
+        .field(properties::TRACE_ON, options.allows_traces)
         .finish();
 }

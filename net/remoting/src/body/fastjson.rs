@@ -21,6 +21,18 @@ pub trait Body: DeserializeOwned {
     }
 }
 
+/// Makes bodies of types that are written as standard JSON.
+macro_rules! standard_bodies {
+    ($($body:ty),*) => {$(
+        impl $crate::body::Body for $body {
+            fn encode(&self) -> Vec<u8> {
+                $crate::body::fastjson::to_standard_json(self)
+            }
+        }
+    )*};
+}
+pub(super) use standard_bodies;
+
 /// The parser's complaint is an excerpt because it may quote the peer at any length.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the body is not the JSON that this command takes: {0}")]

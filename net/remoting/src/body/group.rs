@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::fastjson::{Body, read_object_keyed, to_standard_json, write_object_keyed};
+use super::fastjson::{
+    Body, read_object_keyed, standard_bodies, to_standard_json, write_object_keyed,
+};
 use super::heartbeat::{ConsumeFromWhere, ConsumeType, MessageModel, Subscription};
 use super::stats::MessageQueue;
 
@@ -78,16 +80,6 @@ pub struct LockRequest {
 pub struct LockedQueues {
     #[serde(rename = "lockOKMQSet", default)]
     pub queues: Vec<MessageQueue>,
-}
-
-macro_rules! standard_bodies {
-    ($($body:ty),*) => {$(
-        impl Body for $body {
-            fn encode(&self) -> Vec<u8> {
-                to_standard_json(self)
-            }
-        }
-    )*};
 }
 
 standard_bodies!(

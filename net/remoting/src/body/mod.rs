@@ -4,6 +4,7 @@ mod fastjson;
 mod group;
 mod heartbeat;
 mod lenient;
+mod pop;
 mod route;
 mod stats;
 mod topic;
@@ -16,6 +17,10 @@ pub use group::{
 pub use heartbeat::{
     ClientConfig, ConsumeFromWhere, ConsumeType, ConsumerData, ConsumerList, Heartbeat,
     MessageModel, ProducerData, Subscription,
+};
+pub use pop::{
+    AssignedQueue, Assignment, AssignmentQuery, Assignments, BatchAck, BatchAcks, RequestMode,
+    RequestModeChange,
 };
 pub use route::{BrokerData, ClusterInfo, MASTER_ID, QueueData, TopicRoute};
 pub use stats::{ConsumeStats, MessageQueue, QueueProgress, QueueStats, TopicStats};

@@ -90,20 +90,33 @@ impl<'a> SendHeader<'a> {
 
     /// Adds the fields that the Java client sends, under their short names.
     pub fn write<'w>(&self, frame: FrameWriter<'w>) -> FrameWriter<'w> {
+        let letters = [
+            "a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l", "m", "n",
+        ];
+        self.write_as(letters, frame)
+    }
+
+    pub fn write_spelled_out<'w>(&self, frame: FrameWriter<'w>) -> FrameWriter<'w> {
+        self.write_as(LONG_NAMES, frame)
+    }
+
+    #[inline(always)]
+    fn write_as<'w>(&self, names: [&'static str; 14], frame: FrameWriter<'w>) -> FrameWriter<'w> {
+        let [a, b, c, d, e, f, g, h, i, j, k, l, m, n] = names;
         frame
-            .field("a", self.producer_group)
-            .field("b", self.topic)
-            .field("c", self.default_topic)
-            .field("d", self.default_topic_queue_nums)
-            .field("e", self.queue_id)
-            .field("f", self.sys_flag)
-            .field("g", self.born_time_ms)
-            .field("h", self.flag)
-            .field("i", self.properties)
-            .field("j", self.reconsume_times)
-            .field("k", false)
-            .optional_field("l", self.max_reconsume_times)
-            .field("m", self.batch)
-            .optional_field("n", self.broker_name)
+            .field(a, self.producer_group)
+            .field(b, self.topic)
+            .field(c, self.default_topic)
+            .field(d, self.default_topic_queue_nums)
+            .field(e, self.queue_id)
+            .field(f, self.sys_flag)
+            .field(g, self.born_time_ms)
+            .field(h, self.flag)
+            .field(i, self.properties)
+            .field(j, self.reconsume_times)
+            .field(k, false)
+            .optional_field(l, self.max_reconsume_times)
+            .field(m, self.batch)
+            .optional_field(n, self.broker_name)
     }
 }

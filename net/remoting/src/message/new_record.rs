@@ -4,15 +4,11 @@ use std::net::SocketAddr;
 
 use bytes::BufMut;
 
-use super::record::{MAGIC_V1, MAGIC_V2, body_crc};
+use super::record::{MAGIC_V1, MAGIC_V2, Record, body_crc};
 use super::{host, properties};
 use crate::flags::sys;
 use crate::frame::MAX_FRAME_LEN;
 
-const QUEUE_OFFSET_AT: usize = 20;
-const PHYSICAL_OFFSET_AT: usize = 28;
-const SYS_FLAG_AT: usize = 36;
-const BORN_HOST_AT: usize = 48;
 /// Everything before the body, less the two hosts.
 const FIXED_LEN: usize = 72;
 const MAX_V1_TOPIC_LEN: usize = 127;
@@ -38,7 +34,7 @@ impl LimitError {
     }
 }
 
-/// A record to be stored, less the three fields that [`stamp`] fills in.
+/// A record to be stored, less the three fields that [`super::stamp`] fills in.
 #[derive(Clone, Copy, Debug)]
 pub struct NewRecord<'a> {
     pub queue_id: u32,
@@ -119,18 +115,21 @@ impl NewRecord<'_> {
     }
 }
 
-/// Fills in the fields that are known only once the record has its place in a log.
-///
-/// # Panics
-///
-/// May panic unless `record` starts with what [`NewRecord::encode`] wrote.
-#[inline]
-pub fn stamp(record: &mut [u8], queue_offset: u64, physical_offset: u64, store_time_ms: u64) {
-    let sys_flag_low_byte = i32::from(record[SYS_FLAG_AT + 3]);
-    let store_time_at =
-        BORN_HOST_AT + host::encoded_len(sys_flag_low_byte & sys::BORN_HOST_V6 != 0);
-    let mut set = |at: usize, value: u64| record[at..at + 8].copy_from_slice(&value.to_be_bytes());
-    set(QUEUE_OFFSET_AT, queue_offset);
-    set(PHYSICAL_OFFSET_AT, physical_offset);
-    set(store_time_at, store_time_ms);
+/// A copy of everything but the properties.
+impl<'a> From<&Record<'a>> for NewRecord<'a> {
+    fn from(record: &Record<'a>) -> Self {
+        Self {
+            queue_id: record.queue_id,
+            flag: record.flag,
+            sys_flag: record.sys_flag,
+            born_time_ms: record.born_time_ms,
+            born_host: record.born_host,
+            store_host: record.store_host,
+            reconsume_times: record.reconsume_times,
+            prepared_offset: record.prepared_offset,
+            body: record.body,
+            topic: record.topic,
+            properties: &[],
+        }
+    }
 }

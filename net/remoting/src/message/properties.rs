@@ -16,6 +16,22 @@ pub const UNIQ_KEY: &str = "UNIQ_KEY";
 pub const WAIT: &str = "WAIT";
 pub const DELAY: &str = "DELAY";
 pub const TRAN_MSG: &str = "TRAN_MSG";
+/// The producer group to ask about a transaction.
+pub const PGROUP: &str = "PGROUP";
+pub const CHECK_IMMUNITY_TIME_IN_SECONDS: &str = "CHECK_IMMUNITY_TIME_IN_SECONDS";
+pub const TRANSACTION_CHECK_TIMES: &str = "TRANSACTION_CHECK_TIMES";
+/// When a timer was due.
+pub const TIMER_OUT_MS: &str = "TIMER_OUT_MS";
+/// Where a message that was held back was bound for.
+pub const REAL_TOPIC: &str = "REAL_TOPIC";
+pub const REAL_QID: &str = "REAL_QID";
+/// The topic and offset id of the message that a retry or a dead letter stands for.
+pub const RETRY_TOPIC: &str = "RETRY_TOPIC";
+pub const ORIGIN_MESSAGE_ID: &str = "ORIGIN_MESSAGE_ID";
+/// RingMQ's own: why a message is a dead letter.
+pub const DLQ_REASON: &str = "DLQ_REASON";
+pub const REPLY_TO_CLIENT: &str = "REPLY_TO_CLIENT";
+pub const PUSH_REPLY_TIME: &str = "PUSH_REPLY_TIME";
 pub const CLUSTER: &str = "CLUSTER";
 pub const MSG_REGION: &str = "MSG_REGION";
 pub const TRACE_ON: &str = "TRACE_ON";
@@ -42,6 +58,13 @@ pub fn iter(properties: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
 pub fn get<'a>(properties: &'a [u8], key: &str) -> Option<&'a [u8]> {
     let matching = iter(properties).filter(|(found, _)| *found == key.as_bytes());
     matching.last().map(|(_, value)| value)
+}
+
+/// The pairs whose keys pass `is_kept`.
+pub fn filtered(properties: &[u8], is_kept: impl Fn(&[u8]) -> bool) -> Vec<u8> {
+    let kept = iter(properties).filter(|(key, _)| is_kept(key));
+    let parts = kept.flat_map(|(key, value)| [key, &[KEY_END], value, &[PAIR_END]]);
+    Vec::from_iter(parts).concat()
 }
 
 /// Appends one pair. The format has no escapes, so neither part may hold byte 1 or 2.

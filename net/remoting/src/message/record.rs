@@ -116,6 +116,10 @@ impl<'a> Record<'a> {
         properties::get(self.properties, key)
     }
 
+    pub fn text_property(&self, key: &str) -> Option<&'a str> {
+        str::from_utf8(self.property(key)?).ok()
+    }
+
     pub fn offset_id(&self) -> OffsetId {
         OffsetId {
             store_host: self.store_host,

@@ -3,6 +3,7 @@ package ringmq;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertNotNull;
+import static ringmq.harness.Codes.assertRefused;
 import static ringmq.harness.Messages.bodies;
 import static ringmq.harness.Messages.body;
 import static ringmq.harness.Messages.deadLetterQueue;
@@ -18,7 +19,6 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.stream.Stream;
-import org.apache.rocketmq.client.exception.MQBrokerException;
 import org.apache.rocketmq.common.message.Message;
 import org.apache.rocketmq.common.message.MessageExt;
 import org.apache.rocketmq.common.message.MessageQueue;
@@ -54,7 +54,7 @@ class ClashTest extends OwnBrokerTest {
             bodies(upgraded.received()).stream().filter(body -> !body.equals("before")).toList()));
         assertEquals(List.of("before"), bodies(old.received()));
         awaitClash("subscription", false);
-        assertEquals(List.of(), deadLetters());
+        assertRefused(Codes.NO_TOPIC, () -> admin.route(deadLetterQueue(group).getTopic()));
     }
 
     @Test
@@ -109,15 +109,6 @@ class ClashTest extends OwnBrokerTest {
         List<Message> batch = Stream.of(pairs).map(pair -> pair.split(":"))
             .map(pair -> with(message(topic, pair[1]), "TAGS", pair[0])).toList();
         clients.producer().send(batch, target);
-    }
-
-    private List<String> deadLetters() throws Exception {
-        try {
-            return bodies(admin.readAll(deadLetterQueue(group)));
-        } catch (MQBrokerException none) {
-            assertEquals(Codes.NO_TOPIC, none.getResponseCode());
-            return List.of();
-        }
     }
 
     private void awaitClash(String kind, boolean expected) {

@@ -1,0 +1,102 @@
+//! How chores read the index and single records: they wait for what is cold.
+
+use ringmq_io::{Disk, FileRange};
+
+use crate::commitlog::held::HeldEntry;
+use crate::commitlog::table::record_crc;
+use crate::cq::Index;
+use crate::cq::pages::PageFault;
+use crate::damage::DamageKind;
+use crate::error::ReadError;
+use crate::held::envelope::Envelope;
+use crate::ids::LogPosition;
+use crate::shared::Shared;
+
+/// A passing error must not be taken for damage.
+const READ_ATTEMPTS: u32 = 16;
+
+/// Runs `find` until it meets no cold page.
+pub(super) async fn in_index<T>(
+    disk: &Disk,
+    shard: &Shared,
+    mut find: impl FnMut(&mut Index) -> Result<T, PageFault>,
+) -> Result<T, ReadError> {
+    loop {
+        if shard.signals.reindexing.get() {
+            return Err(ReadError::Reindexing);
+        }
+        let found = find(&mut shard.contents.borrow_mut().index);
+        match found {
+            Ok(found) => return Ok(found),
+            Err(PageFault::Cold(page)) if warm(disk, &page).await => {}
+            Err(_) => return Err(shard.report_index_damage()),
+        }
+    }
+}
+
+/// Returns whether the range is in memory now.
+async fn warm(disk: &Disk, range: &FileRange) -> bool {
+    for _ in 0..READ_ATTEMPTS {
+        if range.is_resident() {
+            return true;
+        }
+        let _ = disk.warm(range.clone()).await;
+    }
+    range.is_resident()
+}
+
+fn range(shard: &Shared, position: LogPosition, len: usize) -> Option<FileRange> {
+    (shard.log.borrow().segment_at(position)?).range(position, len)
+}
+
+/// Starts to read records that will be wanted soon, all at once.
+pub(super) async fn prefetch(disk: &Disk, shard: &Shared, entries: &[HeldEntry]) {
+    for entry in entries {
+        if let Some(range) = range(shard, entry.position, entry.len as usize) {
+            disk.prefetch(range).await;
+        }
+    }
+}
+
+/// Bytes of the log, unchecked.
+pub(super) async fn bytes(
+    disk: &Disk,
+    shard: &Shared,
+    position: LogPosition,
+    len: usize,
+) -> Option<FileRange> {
+    let range = range(shard, position, len)?;
+    warm(disk, &range).await.then_some(range)
+}
+
+/// A record that has passed its checksum. `None` if retention or a repair has given it up.
+pub(super) async fn record(
+    disk: &Disk,
+    shard: &Shared,
+    position: LogPosition,
+    len: u32,
+    crc: u32,
+) -> Result<Option<FileRange>, ReadError> {
+    let found = bytes(disk, shard, position, len as usize).await;
+    if position < shard.contents.borrow().start {
+        return Ok(None);
+    }
+    match found.filter(|range| range.read(record_crc) == crc) {
+        None => (shard.report_damage(position, DamageKind::Record)).map_or(Ok(None), Err),
+        sound => Ok(sound),
+    }
+}
+
+/// The same for a held record, which comes without its envelope.
+pub(super) async fn held(
+    disk: &Disk,
+    shard: &Shared,
+    entry: &HeldEntry,
+) -> Result<Option<(FileRange, Envelope)>, ReadError> {
+    let stored = record(disk, shard, entry.position, entry.len, entry.crc).await?;
+    Ok(stored.and_then(|stored| {
+        let open = |bytes: &[u8]| Envelope::open(bytes).map(|(record, rest)| (record.len(), rest));
+        let (len, envelope) = stored.read(open)?;
+        Some((range(shard, entry.position, len)?, envelope))
+    }))
+}
