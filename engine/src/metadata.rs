@@ -8,7 +8,7 @@ use crate::ids::LogPosition;
 
 /// Keys that start with this byte are the engine's own.
 pub(crate) const GIVEN_UP: u8 = 0;
-const PUT_OVERHEAD: usize = 9;
+pub(crate) const PUT_OVERHEAD: usize = 9;
 
 /// The committed values, all in memory.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

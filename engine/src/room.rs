@@ -22,8 +22,8 @@ pub(crate) struct Demand {
     /// The largest of their snapshots.
     pub snapshot: u64,
     pub held: u64,
-    /// What each would copy of that to free one segment.
-    pub carried: u64,
+    /// What their retention must write before it frees anything: a snapshot, and held records.
+    pub retention: u64,
 }
 
 pub(crate) struct Room {
@@ -66,8 +66,8 @@ impl Room {
             least_segment: whole_blocks(least_segment.max(for_snapshot)),
             unit: least_segment,
             disk_free: space.free,
-            reserve: shards * (RESERVE_SEGMENTS * least_segment + for_snapshot)
-                + 2 * demand.carried,
+            reserve: shards * RESERVE_SEGMENTS * least_segment
+                + SNAPSHOTS_PER_SEGMENT * demand.retention,
             left_for_held: ((allocated + space.free.min(under_cap)) / ROOM_PER_HELD_BYTE)
                 .saturating_sub(demand.held)
                 / shards,
@@ -93,7 +93,7 @@ impl Room {
     }
 
     /// The size for a segment out of the reserve, once a log has too little `left` for its notes
-    /// and its own `snapshot`. Taking more, or sooner, could leave none for the shard that has
+    /// and for what its retention writes, which is `snapshot`. Taking more, or sooner, could leave none for the shard that has
     /// something to delete.
     pub fn reserve_segment_size(&self, left: u64, snapshot: u64) -> Option<u64> {
         let wished = whole_blocks(self.unit.max(SNAPSHOTS_PER_SEGMENT * snapshot));

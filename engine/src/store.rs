@@ -22,7 +22,7 @@ use crate::flush::{Commit, Ticket};
 use crate::folder::DataFolder;
 use crate::held::envelope::Envelope;
 use crate::ids::{LogPosition, QueueId, QueueOffset, RecordKind, ShardId};
-use crate::metadata::{GIVEN_UP, Metadata, given_up_entry};
+use crate::metadata::{GIVEN_UP, Metadata, PUT_OVERHEAD, given_up_entry};
 use crate::policy::RetentionPolicy;
 use crate::read::{self, Cold, ReadLimit, Records, Selection, Stored, Unread};
 use crate::recovery::Recovery;
@@ -235,8 +235,8 @@ impl Store {
     /// Makes puts and deletes, all or none, as unhurried as [`Store::put`].
     pub fn change(&mut self, notes: &[Note], now: Instant) -> Result<(), WriteError> {
         let len = |note: &Note| match note {
-            Note::Put { key, value } => key.len() + value.len(),
-            Note::Delete { key } => key.len(),
+            Note::Put { key, value } => PUT_OVERHEAD + key.len() + value.len(),
+            Note::Delete { key } => PUT_OVERHEAD + key.len(),
             other => unreachable!("only the engine may note {other:?}"),
         };
         let len = notes.iter().map(len).sum();

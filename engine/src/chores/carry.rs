@@ -1,7 +1,5 @@
 //! Retention's care for held records: they are copied forward before their segments go.
 
-use std::time::Duration;
-
 use bytes::Bytes;
 use ringmq_io::Disk;
 
@@ -14,7 +12,6 @@ use crate::ids::LogPosition;
 use crate::shared::Shared;
 
 const ENTRIES_PER_TURN: usize = 256;
-const ROOM_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Gives `visit` the entries of all live records before `position`, a few at a time. Nothing else
 /// acts on held records during a visit. `None` if the pass could not be finished.
@@ -75,10 +72,10 @@ pub(super) async fn next_start(
     });
     let (starts, old) = (Vec::from_iter(starts), shard.contents.borrow().start);
     let goal = (starts.iter()).rposition(|&(start, copied)| 2 * copied <= start - old)?;
-    // The reserve has room for only one segment's copies at a time.
-    let is_one_step =
-        |&&(start, copied): &&_| start <= wish && copied <= shard.log.borrow().largest_segment();
-    let step = starts[..=goal].iter().rfind(is_one_step);
+    // What needs no copying goes first. The reserve has room for one segment's copies at a time.
+    let furthest =
+        |most| (starts[..=goal].iter()).rfind(|&&(start, copied)| start <= wish && copied <= most);
+    let step = furthest(0).or_else(|| furthest(shard.log.borrow().largest_segment()));
     Some(step.map_or(least, |&(start, _)| start))
 }
 
@@ -91,9 +88,7 @@ pub(super) async fn copy_before(disk: &Disk, shard: &Shared, start: LogPosition)
         }
         Some(())
     });
-    let copied = copied.await;
-    shard.signals.carrying.set(0);
-    copied
+    copied.await
 }
 
 async fn copy(disk: &Disk, shard: &Shared, entries: &[HeldEntry]) -> Option<()> {
@@ -114,18 +109,9 @@ async fn copy(disk: &Disk, shard: &Shared, entries: &[HeldEntry]) -> Option<()> 
             ),
         }
     }
-    let len = group.max_frame_len() as u64;
-    shard.signals.carrying.set(len);
     // The snapshot that follows must still fit.
-    let has_room = || {
-        let left = shard.log.borrow().left();
-        shard.shortage().is_none() || left >= 2 * (len + shard.snapshot_len())
-    };
-    if !has_room() {
-        shard.signals.room_changed.set(true);
-        disk.until_or(ROOM_PATIENCE, has_room).await;
-    }
-    has_room().then_some(())?;
+    let needed = group.max_frame_len() as u64 + shard.snapshot_len();
+    (shard.shortage().is_none() || shard.log.borrow().left() >= needed).then_some(())?;
     let count = group.record_count() as u64;
     shard.commit(disk, group).await.records.ok()?;
     shard.counters.borrow_mut().carried_records += count;

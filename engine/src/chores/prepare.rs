@@ -37,7 +37,7 @@ pub(crate) async fn run(disk: &Disk, shard: &Shared) {
         match shortage {
             Some(_) => {
                 disk.until_or(RETRY_AFTER, || {
-                    shard.signals.room_changed.take() || active() != seen
+                    shard.signals.freed_room.take() || active() != seen
                 })
                 .await
             }
@@ -64,11 +64,12 @@ async fn prepare(disk: &Disk, shard: &Shared) -> io::Result<Option<&'static str>
         // A frame that is being written may be on its way into the spare.
         let is_idle = shard.groups.borrow().is_between_groups();
         let is_larger = |&size: &u64| log.spare().is_none_or(|spare| is_idle && spare.size < size);
-        let next_frames = shard.snapshot_len() + shard.signals.carrying.get();
         let (size, shortage) = match roomy {
             Some(_) if !lacks_spare(&log) => return Ok(None),
             Some(size) => (size, None),
-            None => match (room.reserve_segment_size(log.left(), next_frames)).filter(is_larger) {
+            None => match (room.reserve_segment_size(log.left(), shard.retention_len()))
+                .filter(is_larger)
+            {
                 Some(size) => (size, Some(full)),
                 None => return Ok((room.is_short() || lacks_spare(&log)).then_some(full)),
             },
