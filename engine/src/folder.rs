@@ -34,7 +34,7 @@ struct Usage {
     allocated: AtomicU64,
     snapshot: AtomicU64,
     held: AtomicU64,
-    retention: AtomicU64,
+    carried: AtomicU64,
     /// The time of the segment that the shard would delete next.
     oldest: AtomicU64,
 }
@@ -123,7 +123,7 @@ impl DataFolder {
             allocated: AtomicU64::new(0),
             snapshot: AtomicU64::new(0),
             held: AtomicU64::new(0),
-            retention: AtomicU64::new(0),
+            carried: AtomicU64::new(0),
             oldest: AtomicU64::new(u64::MAX),
         };
         Self {
@@ -169,8 +169,9 @@ impl DataFolder {
             shards: self.shards.len() as u64,
             allocated: each(|usage| &usage.allocated).sum(),
             snapshot: each(|usage| &usage.snapshot).max().unwrap_or(0),
+            snapshots: each(|usage| &usage.snapshot).sum(),
             held: each(|usage| &usage.held).sum(),
-            retention: each(|usage| &usage.retention).sum(),
+            carried: each(|usage| &usage.carried).sum(),
         };
         Ok(Room::new(space, demand, config))
     }
@@ -188,11 +189,11 @@ impl DataFolder {
     }
 
     /// The arguments are those of [`Demand`], for one shard.
-    pub(crate) fn set_demand(&self, shard: ShardId, snapshot: u64, held: u64, retention: u64) {
+    pub(crate) fn set_demand(&self, shard: ShardId, snapshot: u64, held: u64, carried: u64) {
         let usage = &self.shards[usize::from(shard.0)];
         usage.snapshot.store(snapshot, Relaxed);
         usage.held.store(held, Relaxed);
-        usage.retention.store(retention, Relaxed);
+        usage.carried.store(carried, Relaxed);
     }
 
     /// Says how old the shard's next segment to delete is, and returns whether no shard has older.

@@ -19,11 +19,12 @@ pub(crate) struct Demand {
     pub shards: u64,
     /// What their segments take.
     pub allocated: u64,
-    /// The largest of their snapshots.
+    /// The largest of their snapshots, and all of them.
     pub snapshot: u64,
+    pub snapshots: u64,
     pub held: u64,
-    /// What their retention must write before it frees anything: a snapshot, and held records.
-    pub retention: u64,
+    /// What each would copy of that to free one segment.
+    pub carried: u64,
 }
 
 pub(crate) struct Room {
@@ -40,6 +41,8 @@ pub(crate) struct Room {
     pub left_for_held: u64,
     disk_free: u64,
     reserve: u64,
+    /// The part of the reserve that only retention's copies of held records may take.
+    for_copies: u64,
     shards: u64,
 }
 
@@ -60,6 +63,7 @@ impl Room {
             .min(config.segment_size);
         // Retention must always be able to write its snapshot.
         let for_snapshot = SNAPSHOTS_PER_SEGMENT * snapshot;
+        let for_copies = 2 * demand.carried;
         Self {
             free: space.free.min(under_cap),
             used_ratio: (space.used as f64 / disk_size as f64).max(allocated as f64 / cap as f64),
@@ -67,7 +71,9 @@ impl Room {
             unit: least_segment,
             disk_free: space.free,
             reserve: shards * RESERVE_SEGMENTS * least_segment
-                + SNAPSHOTS_PER_SEGMENT * demand.retention,
+                + SNAPSHOTS_PER_SEGMENT * demand.snapshots
+                + for_copies,
+            for_copies,
             left_for_held: ((allocated + space.free.min(under_cap)) / ROOM_PER_HELD_BYTE)
                 .saturating_sub(demand.held)
                 / shards,
@@ -93,15 +99,18 @@ impl Room {
     }
 
     /// The size for a segment out of the reserve, once a log has too little `left` for its notes
-    /// and for what its retention writes, which is `snapshot`. Taking more, or sooner, could leave none for the shard that has
-    /// something to delete.
-    pub fn reserve_segment_size(&self, left: u64, snapshot: u64) -> Option<u64> {
-        let wished = whole_blocks(self.unit.max(SNAPSHOTS_PER_SEGMENT * snapshot));
-        // The cap yields to a snapshot, without which nothing could be deleted to get under it.
-        let free = if left < snapshot {
+    /// and its own `snapshot`, or for the frame of held records that it is `carrying`. Taking more,
+    /// or sooner, could leave none for the shard that has something to delete.
+    pub fn reserve_segment_size(&self, left: u64, snapshot: u64, carrying: u64) -> Option<u64> {
+        let wished = whole_blocks(
+            self.unit
+                .max(SNAPSHOTS_PER_SEGMENT * snapshot + 2 * carrying),
+        );
+        // The cap yields to retention, without which nothing could be deleted to get under it.
+        let free = if left < snapshot || carrying > 0 {
             self.disk_free
         } else {
-            self.free
+            self.free.saturating_sub(self.for_copies)
         };
         let size = wished.min(free / BLOCK * BLOCK);
         (left < wished && size > 0).then_some(size)

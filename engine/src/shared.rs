@@ -56,10 +56,10 @@ pub(crate) struct Signals {
     pub carry_from: RefCell<Option<Box<[u8]>>>,
     /// The pages before this should be written without delay.
     pub write_pages_to: Cell<PageNumber>,
-    /// Retention has freed room, and the log's reserve should have it before anything else does.
-    pub freed_room: Cell<bool>,
-    /// The most that retention would copy of held records, to free one segment.
-    pub carried: Cell<u64>,
+    /// Retention has freed room or needs some, and the log's reserve should have it first.
+    pub room_changed: Cell<bool>,
+    /// The size of the frames in which retention is copying held records, while it is.
+    pub carrying: Cell<u64>,
     /// How many more bytes may be held, as of the last measure of the room.
     pub left_for_held: Cell<Option<u64>>,
     /// Whether a chore is acting on held records.
@@ -175,25 +175,19 @@ impl Shared {
     pub async fn room(&self, disk: &Disk) -> io::Result<Room> {
         let held = self.contents.borrow().index.held.bytes();
         let carried = held.min(self.log.borrow().largest_segment());
-        self.signals.carried.set(carried);
-        (self.folder).set_demand(self.id, self.snapshot_len(), held, self.retention_len());
+        (self.folder).set_demand(self.id, self.snapshot_len(), held, carried);
         let room = self.folder.room(disk, &self.config).await?;
         self.signals.left_for_held.set(Some(room.left_for_held));
         Ok(room)
     }
 
-    /// What retention must write before it can free any room.
-    pub fn retention_len(&self) -> u64 {
-        self.snapshot_len() + self.signals.carried.get()
-    }
-
-    /// The very last of the reserve is for what lets retention free room.
+    /// The very last of the reserve is for the snapshot that lets retention free room.
     pub fn check_room_for_notes(&self, len: usize) -> Result<(), WriteError> {
         let (log, slack) = (self.log.borrow(), self.config.tuning.least_segment_size / 8);
         let needed = || {
             // A note stands twice in its frame, and may then do so in every snapshot.
             let growth = 2 * (len + self.groups.borrow().note_bytes()) as u64;
-            growth + 2 * (self.retention_len() + growth) + slack
+            growth + 2 * (self.snapshot_len() + growth) + slack
         };
         match &log.shortage {
             Some(shortage) if log.left() < needed() => Err(WriteError::Full(shortage.clone())),

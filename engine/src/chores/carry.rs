@@ -1,5 +1,7 @@
 //! Retention's care for held records: they are copied forward before their segments go.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use ringmq_io::Disk;
 
@@ -12,6 +14,7 @@ use crate::ids::LogPosition;
 use crate::shared::Shared;
 
 const ENTRIES_PER_TURN: usize = 256;
+const ROOM_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Gives `visit` the entries of all live records before `position`, a few at a time. Nothing else
 /// acts on held records during a visit. `None` if the pass could not be finished.
@@ -88,7 +91,9 @@ pub(super) async fn copy_before(disk: &Disk, shard: &Shared, start: LogPosition)
         }
         Some(())
     });
-    copied.await
+    let copied = copied.await;
+    shard.signals.carrying.set(0);
+    copied
 }
 
 async fn copy(disk: &Disk, shard: &Shared, entries: &[HeldEntry]) -> Option<()> {
@@ -109,9 +114,17 @@ async fn copy(disk: &Disk, shard: &Shared, entries: &[HeldEntry]) -> Option<()> 
             ),
         }
     }
+    let len = group.max_frame_len() as u64;
+    shard.signals.carrying.set(len);
     // The snapshot that follows must still fit.
-    let needed = group.max_frame_len() as u64 + shard.snapshot_len();
-    (shard.shortage().is_none() || shard.log.borrow().left() >= needed).then_some(())?;
+    let needed = || len + 2 * shard.snapshot_len();
+    let has_room = || shard.shortage().is_none() || shard.log.borrow().left() >= needed();
+    if !has_room() {
+        shard.signals.room_changed.set(true);
+        disk.until_or(ROOM_PATIENCE, has_room).await;
+    }
+    (shard.shortage().is_none() || shard.log.borrow().left() >= len + shard.snapshot_len())
+        .then_some(())?;
     let count = group.record_count() as u64;
     shard.commit(disk, group).await.records.ok()?;
     shard.counters.borrow_mut().carried_records += count;

@@ -37,7 +37,7 @@ pub(crate) async fn run(disk: &Disk, shard: &Shared) {
         match shortage {
             Some(_) => {
                 disk.until_or(RETRY_AFTER, || {
-                    shard.signals.freed_room.take() || active() != seen
+                    shard.signals.room_changed.take() || active() != seen
                 })
                 .await
             }
@@ -67,8 +67,12 @@ async fn prepare(disk: &Disk, shard: &Shared) -> io::Result<Option<&'static str>
         let (size, shortage) = match roomy {
             Some(_) if !lacks_spare(&log) => return Ok(None),
             Some(size) => (size, None),
-            None => match (room.reserve_segment_size(log.left(), shard.retention_len()))
-                .filter(is_larger)
+            None => match (room.reserve_segment_size(
+                log.left(),
+                shard.snapshot_len(),
+                shard.signals.carrying.get(),
+            ))
+            .filter(is_larger)
             {
                 Some(size) => (size, Some(full)),
                 None => return Ok((room.is_short() || lacks_spare(&log)).then_some(full)),

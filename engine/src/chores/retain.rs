@@ -208,7 +208,7 @@ async fn delete_before_start(disk: &Disk, shard: &Shared) -> io::Result<usize> {
         );
         release(disk, oldest.file, oldest.mapping, oldest.size).await;
         shard.publish_allocated();
-        signals.freed_room.set(true);
+        signals.room_changed.set(true);
     }
     // It deletes the index files that lead only into these segments.
     signals.wants_checkpoint.set(true);
