@@ -15,7 +15,7 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 use clap::Parser;
 
-use load::{Backlog, Driver, EndToEnd, Limit, Sender, Workload};
+use load::{Backlog, Driver, EndToEnd, Finder, Limit, Popper, Sender, Workload};
 use options::{Cli, Mode, Options};
 use process::Watch;
 use report::Report;
@@ -44,6 +44,24 @@ fn run(mode: &Mode) -> Result<()> {
             let mut target = Target::find(options)?;
             let backlog = Backlog::connect(&target, options, pull)?;
             measure(backlog, mode, &mut target, &watch)?
+        }
+        Mode::Pop { .. } => {
+            let mut target = Target::find(options)?;
+            measure(
+                Popper::connect(&target, options)?,
+                mode,
+                &mut target,
+                &watch,
+            )?
+        }
+        Mode::Find { .. } => {
+            let mut target = Target::find(options)?;
+            measure(
+                Finder::connect(&target, options)?,
+                mode,
+                &mut target,
+                &watch,
+            )?
         }
         Mode::EndToEnd { send, pull, .. } => {
             let mut target = Target::find_or_create(options, send.queues)?;

@@ -39,6 +39,16 @@ pub enum Mode {
         #[command(flatten)]
         pull: PullOptions,
     },
+    /// Consume what the topic holds by POP, as a new group. A message counts once it is acknowledged.
+    Pop {
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Look up random keys in a topic that one `send --keys` has filled.
+    Find {
+        #[command(flatten)]
+        options: Options,
+    },
     /// Send while long-polling each queue. Latency runs from a send to the message's arrival.
     ///
     /// Nothing else may send to the topic meanwhile.
@@ -56,6 +66,8 @@ impl Mode {
     pub fn options(&self) -> &Options {
         let (Self::Send { options, .. }
         | Self::Pull { options, .. }
+        | Self::Pop { options }
+        | Self::Find { options }
         | Self::EndToEnd { options, .. }) = self;
         options
     }
@@ -118,6 +130,19 @@ pub struct SendOptions {
     /// Messages in each request
     #[arg(short, long, default_value_t = 1, value_parser = value_parser!(u32).range(1..))]
     pub batch_size: u32,
+    /// Give each message a key of its own
+    #[arg(long)]
+    pub keys: bool,
+    /// Send each message as a transaction. It counts once its commit is acknowledged
+    #[arg(long, conflicts_with_all = ["batch_size", "delay"])]
+    pub transactional: bool,
+    /// Time the messages for this long after the run's start. Delivery latency then runs from
+    /// when each is due, and one that comes early is an error
+    #[arg(long, value_parser = parse_duration, conflicts_with_all = ["batch_size", "warm_up"])]
+    pub delay: Option<Duration>,
+    /// Add a random part of this time to each message's delay
+    #[arg(long, value_parser = parse_duration, requires = "delay")]
+    pub spread: Option<Duration>,
 }
 
 #[derive(Args, Clone, Copy, Serialize)]

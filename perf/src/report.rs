@@ -74,6 +74,8 @@ impl Report {
         let (workload, send, pull) = match *mode {
             Mode::Send { send, .. } => ("send", Some(send), None),
             Mode::Pull { pull, .. } => ("pull", None, Some(pull)),
+            Mode::Pop { .. } => ("pop", None, None),
+            Mode::Find { .. } => ("find", None, None),
             Mode::EndToEnd { send, pull, .. } => ("end-to-end", Some(send), Some(pull)),
         };
         let options = mode.options();

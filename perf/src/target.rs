@@ -97,6 +97,21 @@ impl Target {
         })
     }
 
+    /// How many messages the queues held before the run. There must be some.
+    pub fn backlog(&self) -> Result<u64> {
+        let count = self
+            .queues
+            .iter()
+            .map(|offsets| offsets.end - offsets.start)
+            .sum();
+        ensure!(
+            count > 0,
+            "the topic {} is empty; fill it with `ringmq-perf send`",
+            self.topic
+        );
+        Ok(count)
+    }
+
     pub fn connect(&self) -> Result<Connection, ClientError> {
         self.control.connect_alike(&self.broker_addr)
     }

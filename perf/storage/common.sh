@@ -18,14 +18,15 @@ die() {
     exit 1
 }
 
-# Sets broker_pid, namesrv, and start_ms to the time until the ready line. The broker runs in
-# broker_cgroup, if that is set.
+# start_broker [SETTING...]: sets broker_pid, namesrv, metrics, and start_ms to the time until the
+# ready line. The broker runs in broker_cgroup, if that is set.
+# shellcheck disable=SC2120
 start_broker() {
     local line began=${EPOCHREALTIME/./}
     (
         if [[ -n ${broker_cgroup-} ]]; then echo "$BASHPID" >"$broker_cgroup/cgroup.procs"; fi
         exec taskset -c "$broker_cpu" "$bin/ringmq" serve --storePathRootDir "$scratch/data" \
-            --namesrvListenPort 0 --listenPort 0 --httpListenPort 0 --flushDiskType "$flush"
+            --namesrvListenPort 0 --listenPort 0 --httpListenPort 0 --flushDiskType "$flush" "$@"
     ) >"$scratch/banner" 2>>"$scratch/log" &
     broker_pid=$!
     # A pipe gives the moment of the ready line without polling.
@@ -33,8 +34,9 @@ start_broker() {
     while read -r -t 120 -u 3 line; do
         case $line in
             "RingMQ is ready") start_ms=$(((${EPOCHREALTIME/./} - began) / 1000)) ;;
-            "name server"*)
-                namesrv=${line##* }
+            "name server"*) namesrv=${line##* } ;;
+            metrics*)
+                export metrics=${line##* }
                 return
                 ;;
         esac

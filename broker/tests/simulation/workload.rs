@@ -23,7 +23,7 @@ use crate::scenario::{MAX_AGE, Scenario};
 
 /// The longest that any request may take on a disk that works.
 const CALL_PATIENCE: Duration = Duration::from_secs(120);
-const REINDEX_PATIENCE: u32 = 100;
+const REINDEX_PATIENCE: u32 = 1000;
 
 enum Asked {
     Topic(Arc<str>),

@@ -107,13 +107,14 @@ async fn find_place(disk: &Disk, shard: &Shared, group: &Group) -> Result<LogPos
     let (len, empty) = (group.max_frame_len(), frame_len(0, 0));
     let len = if len > empty { len + empty } else { len } as u64;
     let has_records = group.record_count() > 0 && !group.is_carried;
-    let place = || shard.log.borrow().place_for(len, has_records);
+    let kept = has_records.then(|| 2 * shard.snapshot_len());
+    let place = || shard.log.borrow().place_for(len, kept);
     loop {
         shard.check_failure()?;
         match place() {
             Place::At(position) => return Ok(position),
             Place::None(shortage) => return Err(WriteError::Full(shortage)),
-            Place::Soon => shard.log.borrow_mut().wanted_size = len,
+            Place::Soon => shard.log.borrow_mut().wanted_size = len + kept.unwrap_or(0),
         }
         disk.until(|| shard.log.borrow().wanted_size == 0 || !matches!(place(), Place::Soon))
             .await;

@@ -116,20 +116,23 @@ impl Log {
         self.left_in_active() + self.spare().map_or(0, |spare| spare.size)
     }
 
-    /// Where a frame of at most `len` bytes can go. Records never take the last half segment: it
-    /// is part of the reserve that keeps notes going on a full disk.
-    pub fn place_for(&self, len: u64, has_records: bool) -> Place {
+    /// Where a frame of at most `len` bytes can go. One with records must leave `kept` bytes, and
+    /// never takes the last half segment: that keeps notes and retention going on a full disk.
+    pub fn place_for(&self, len: u64, kept: Option<u64>) -> Place {
         let left = self.left_in_active();
-        let reserve = if has_records {
-            self.active().size / 2
-        } else {
-            0
-        };
         let position = match self.spare() {
-            _ if has_records && (self.shortage.is_some() || !self.knows_room) => None,
-            Some(spare) if (self.wants_roll || len > left) && len <= spare.size => Some(spare.base),
-            Some(_) => (len <= left).then_some(self.tip.position),
-            None => (len + reserve <= left).then_some(self.tip.position),
+            _ if kept.is_some() && (self.shortage.is_some() || !self.knows_room) => None,
+            Some(spare)
+                if (self.wants_roll || len > left) && len + kept.unwrap_or(0) <= spare.size =>
+            {
+                Some(spare.base)
+            }
+            Some(spare) => (len <= left && len + kept.unwrap_or(0) <= left + spare.size)
+                .then_some(self.tip.position),
+            None => {
+                let reserve = kept.map_or(0, |kept| kept.max(self.active().size / 2));
+                (len + reserve <= left).then_some(self.tip.position)
+            }
         };
         match (position, &self.shortage) {
             (Some(position), _) => Place::At(position),

@@ -50,11 +50,7 @@ impl Backlog {
     pub fn connect(target: &Target, options: &Options, pull: &PullOptions) -> Result<Self> {
         let queues = (0..).zip(target.queues.iter().cloned());
         let whole: Vec<_> = queues.filter(|(_, offsets)| !offsets.is_empty()).collect();
-        ensure!(
-            !whole.is_empty(),
-            "the topic {} is empty; fill it with `ringmq-perf send`",
-            target.topic
-        );
+        target.backlog()?;
         Ok(Self {
             lanes: Lanes::connect(target, options.connections, options.in_flight)?,
             payloads: Payloads::new(),

@@ -84,10 +84,8 @@ impl EndToEnd {
                         "this run did not send it; does something else send to the topic?",
                     )?;
                     phase.progress_ns = now_ns;
-                    phase
-                        .tally
-                        .delivery_latency
-                        .saturating_record(now_ns.saturating_sub(label.due_ns));
+                    let latency = now_ns.checked_sub(label.due_ns).context("it came early")?;
+                    phase.tally.delivery_latency.saturating_record(latency);
                     if self.ledger.arrive(label.sequence)? {
                         phase.tally.count(1, record.body.len() as u64);
                     }

@@ -1,9 +1,11 @@
 //! Send requests with the fields and properties that the Java client gives them.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use ringmq_remoting::client::{Connection, stock_send_header};
-use ringmq_remoting::message::{BatchEntry, properties};
-use ringmq_remoting::{MAX_FRAME_LEN, SendHeader};
+use ringmq_remoting::code::request;
+use ringmq_remoting::flags::sys;
+use ringmq_remoting::message::{BatchEntry, OffsetId, properties};
+use ringmq_remoting::{Command, MAX_FRAME_LEN, SendHeader};
 
 use crate::options::SendOptions;
 use crate::payload::{Label, Payloads};
@@ -14,6 +16,11 @@ const HEADER_ROOM: usize = 1024;
 /// Where the half of `UNIQ_KEY` that counts messages lies in the properties.
 const COUNTER_AT: usize = "UNIQ_KEY\x01".len() + 16;
 
+/// The key of a message of `send --keys`.
+pub fn key_of(sequence: u64) -> [u8; 16] {
+    std::array::from_fn(|index| b"0123456789ABCDEF"[(sequence >> (60 - 4 * index)) as usize & 0xF])
+}
+
 pub struct SendRequests {
     pub payloads: Payloads,
     topic: String,
@@ -23,6 +30,11 @@ pub struct SendRequests {
     properties: Vec<u8>,
     /// A batch's header has all the properties but the tag.
     untagged_len: usize,
+    /// Where the key lies in them, if there is one.
+    key_at: Option<usize>,
+    /// Their length without a timer's.
+    untimed_len: usize,
+    sys_flag: i32,
     body: Vec<u8>,
     /// Set by the caller, once for many requests.
     pub born_time_ms: i64,
@@ -39,6 +51,14 @@ impl SendRequests {
         properties::push(&mut pairs, properties::WAIT, "true");
         let untagged_len = pairs.len();
         properties::push(&mut pairs, properties::TAGS, "TagA");
+        let key_at = send.keys.then(|| {
+            properties::push(&mut pairs, properties::KEYS, key_of(0));
+            pairs.len() - key_of(0).len() - 1
+        });
+        if send.transactional {
+            properties::push(&mut pairs, properties::TRAN_MSG, "true");
+            properties::push(&mut pairs, properties::PGROUP, GROUP);
+        }
 
         let requests = Self {
             payloads: Payloads::new(),
@@ -46,6 +66,13 @@ impl SendRequests {
             broker_name: target.broker_name.clone(),
             body_len: send.body_size as usize,
             batched: send.batch_size > 1,
+            key_at,
+            untimed_len: pairs.len(),
+            sys_flag: if send.transactional {
+                sys::TRANSACTION_PREPARED
+            } else {
+                0
+            },
             properties: pairs,
             untagged_len,
             body: vec![0; send.body_size as usize],
@@ -63,6 +90,12 @@ impl SendRequests {
         self.body_len
     }
 
+    /// Times the next messages for a Unix millisecond.
+    pub fn set_timer(&mut self, millis: u64) {
+        self.properties.truncate(self.untimed_len);
+        properties::push(&mut self.properties, "TIMER_DELIVER_MS", millis.to_string());
+    }
+
     /// Queues one request for `messages` messages, numbered from `first` on.
     pub fn queue(
         &mut self,
@@ -71,7 +104,7 @@ impl SendRequests {
         first: Label,
         messages: u64,
     ) -> Result<()> {
-        self.number_unique_key(first.sequence);
+        self.number_keys(first.sequence);
         let (properties, body_len) = if self.batched {
             (
                 &self.properties[..self.untagged_len],
@@ -83,6 +116,7 @@ impl SendRequests {
         let header = SendHeader {
             properties,
             batch: self.batched,
+            sys_flag: self.sys_flag,
             broker_name: Some(self.broker_name.as_bytes()),
             ..stock_send_header(GROUP, &self.topic, queue_id, self.born_time_ms)
         };
@@ -96,7 +130,7 @@ impl SendRequests {
             return Ok(());
         }
         for sequence in first.sequence..first.sequence + messages {
-            self.number_unique_key(sequence);
+            self.number_keys(sequence);
             self.body.clear();
             self.payloads
                 .append(Label { sequence, ..first }, self.body_len, &mut self.body);
@@ -113,9 +147,39 @@ impl SendRequests {
         }
     }
 
-    fn number_unique_key(&mut self, sequence: u64) {
-        for (index, digit) in self.properties[COUNTER_AT..][..16].iter_mut().enumerate() {
-            *digit = b"0123456789ABCDEF"[(sequence >> (60 - 4 * index)) as usize & 0xF];
+    fn number_keys(&mut self, sequence: u64) {
+        let key = key_of(sequence);
+        for at in [COUNTER_AT].into_iter().chain(self.key_at) {
+            self.properties[at..][..key.len()].copy_from_slice(&key);
         }
+    }
+}
+
+/// What a producer keeps of a half message's acknowledgement, to commit it with.
+pub struct Half {
+    physical_offset: u64,
+    queue_offset: i64,
+}
+
+impl Half {
+    pub fn of(response: &Command) -> Result<Self> {
+        let id = OffsetId::parse(response.fields.required("msgId")?);
+        Ok(Self {
+            physical_offset: id
+                .context("a half message got no offset id")?
+                .physical_offset,
+            queue_offset: response.fields.required("queueOffset")?,
+        })
+    }
+
+    pub fn queue_commit(&self, connection: &mut Connection) {
+        (connection.queue(request::END_TRANSACTION).1)
+            .field("producerGroup", GROUP)
+            .field("tranStateTableOffset", self.queue_offset)
+            .field("commitLogOffset", self.physical_offset)
+            .field("commitOrRollback", sys::TRANSACTION_COMMIT)
+            .field("fromTransactionCheck", false)
+            .field("msgId", "-")
+            .finish();
     }
 }

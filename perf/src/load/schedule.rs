@@ -1,18 +1,34 @@
 //! When each request is due, and when a phase has issued its last.
 
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 /// Gives times as nanoseconds since its start, which fit in a message body.
 #[derive(Clone, Copy)]
-pub struct Clock(Instant);
+pub struct Clock {
+    start: Instant,
+    /// The same moment, since 1970.
+    wall_start: Duration,
+}
 
 impl Clock {
     pub fn start() -> Self {
-        Self(Instant::now())
+        // In this order, so that no wall time is taken to come later than it does.
+        let start = Instant::now();
+        let wall_start = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        Self { start, wall_start }
     }
 
     pub fn now_ns(self) -> u64 {
-        self.0.elapsed().as_nanos() as u64
+        self.start.elapsed().as_nanos() as u64
+    }
+
+    /// The first whole Unix millisecond that is `after` the start, and its time on this clock.
+    pub fn wall_millisecond(self, after: Duration) -> (u64, u64) {
+        let millis = (self.wall_start + after).as_nanos().div_ceil(1_000_000) as u64;
+        (
+            millis,
+            (Duration::from_millis(millis) - self.wall_start).as_nanos() as u64,
+        )
     }
 }
 

@@ -8,7 +8,7 @@ use ringmq_remoting::client::now_ms;
 use ringmq_remoting::code::response;
 
 use super::lanes::Lanes;
-use super::requests::SendRequests;
+use super::requests::{Half, SendRequests};
 use super::workload::{Phase, Workload};
 use crate::options::{Options, SendOptions};
 use crate::payload::{Label, Payloads};
@@ -18,8 +18,9 @@ pub struct Sender {
     lanes: Lanes<Send>,
     requests: SendRequests,
     run: u32,
-    batch_size: u64,
-    queues: u32,
+    options: SendOptions,
+    /// Halves that have been acknowledged, and wait for room to be committed.
+    halves: Vec<(Send, Half)>,
     next_queue: u32,
     /// Also the next message's sequence number.
     sent: u64,
@@ -30,6 +31,7 @@ struct Send {
     due_ns: u64,
     queue_id: u32,
     sequences: Range<u64>,
+    is_commit: bool,
 }
 
 impl Sender {
@@ -38,8 +40,8 @@ impl Sender {
             requests: SendRequests::new(target, send)?,
             lanes: Lanes::connect(target, options.connections, options.in_flight)?,
             run: fastrand::u32(..),
-            batch_size: send.batch_size.into(),
-            queues: send.queues,
+            options: *send,
+            halves: Vec::new(),
             next_queue: 0,
             sent: 0,
             acknowledged: 0,
@@ -83,12 +85,24 @@ impl Sender {
                     phase.tally.count_refusal(response);
                     return Ok(());
                 }
-                let (asked, stored): (u32, u32) =
-                    (send.queue_id, response.fields.required("queueId")?);
-                ensure!(
-                    stored == asked,
-                    "a send to queue {asked} was stored in queue {stored}"
-                );
+                if !send.is_commit {
+                    let (asked, stored) =
+                        (send.queue_id, response.fields.required::<u32>("queueId")?);
+                    ensure!(
+                        stored == asked,
+                        "a send to queue {asked} was stored in queue {stored}"
+                    );
+                    if self.options.transactional {
+                        self.halves.push((
+                            Send {
+                                is_commit: true,
+                                ..send
+                            },
+                            Half::of(response)?,
+                        ));
+                        return Ok(());
+                    }
+                }
                 self.acknowledged += send.sequences.end - send.sequences.start;
                 phase
                     .tally
@@ -109,21 +123,36 @@ impl Workload for Sender {
     fn issue(&mut self, phase: &mut Phase) -> Result<()> {
         let now_ns = phase.clock.now_ns();
         self.requests.born_time_ms = now_ms();
+        // Each has left room for its commit.
+        for (send, half) in self.halves.drain(..) {
+            half.queue_commit(self.lanes.begin(send));
+        }
         while self.lanes.has_room()
-            && let Some(ticket) = phase.schedule.take(now_ns, self.batch_size)
+            && let Some(ticket) = phase.schedule.take(now_ns, self.options.batch_size.into())
         {
             let (queue_id, due_ns) = (self.next_queue, ticket.due_ns);
-            let first = Label {
+            let mut first = Label {
                 run: self.run,
                 sequence: self.sent,
                 due_ns,
             };
-            self.next_queue = (queue_id + 1) % self.queues;
+            if let Some(delay) = self.options.delay {
+                let spread = self
+                    .options
+                    .spread
+                    .unwrap_or_default()
+                    .mul_f64(fastrand::f64());
+                let millis;
+                (millis, first.due_ns) = phase.clock.wall_millisecond(delay + spread);
+                self.requests.set_timer(millis);
+            }
+            self.next_queue = (queue_id + 1) % self.options.queues;
             self.sent += ticket.messages;
             let send = Send {
                 due_ns,
                 queue_id,
                 sequences: first.sequence..self.sent,
+                is_commit: false,
             };
             self.requests
                 .queue(self.lanes.begin(send), queue_id, first, ticket.messages)?;
@@ -140,11 +169,18 @@ impl Workload for Sender {
     }
 
     fn awaited(&self) -> Option<(u64, &'static str)> {
-        Some((self.lanes.in_flight(), "sends unanswered")).filter(|&(count, _)| count > 0)
+        Some((
+            self.lanes.in_flight() + self.halves.len() as u64,
+            "sends unanswered",
+        ))
+        .filter(|&(count, _)| count > 0)
     }
 
     /// It has no upper end, since other producers may share the topic.
     fn expected_growth(&self) -> Option<RangeInclusive<u64>> {
-        Some(self.acknowledged..=u64::MAX)
+        self.options
+            .delay
+            .is_none()
+            .then_some(self.acknowledged..=u64::MAX)
     }
 }
