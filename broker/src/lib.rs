@@ -25,7 +25,7 @@ pub use filter::Filter;
 pub use link::{Bell, Link};
 pub use post::Post;
 pub use request::{
-    Borrow, Borrowed, CallId, Change, GroupOffset, Listing, Loan, Progress, Pull, PullStatus,
-    Pulled, Query, Refusal, Reply, Request, Rivals, ShardReport, Volume,
+    Borrow, Borrowed, CallId, Change, Extension, GroupOffset, Listing, Loan, Progress, Pull,
+    PullStatus, Pulled, Query, Refusal, Reply, Request, Rivals, ShardReport, Volume,
 };
 pub use retention::CleaningHours;

@@ -38,8 +38,6 @@ pub struct Bell(pub Notify);
 
 impl Wake for Bell {
     fn wake(self: Arc<Self>) {
-        // The first for those who wait now, and the second in case none does yet.
-        self.0.notify_waiters();
         self.0.notify_one();
     }
 }

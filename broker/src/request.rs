@@ -51,13 +51,13 @@ pub enum Request {
     LookUp(LookUp),
     /// [`Reply::Borrowed`], once the leases have committed.
     Borrow(Box<Borrow>),
-    /// Ends the leases of borrowed messages, or lets them run for `extension` from now.
+    /// Ends the leases of borrowed messages, or changes when they run out.
     /// [`Reply::Done`], once that has committed.
     Return {
         queue: QueueId,
         group: Arc<str>,
         offsets: SmallVec<[QueueOffset; 1]>,
-        extension: Option<Duration>,
+        extension: Option<Extension>,
     },
     /// [`Reply::Pulled`].
     Pull(Box<Pull>),
@@ -70,11 +70,12 @@ pub enum Request {
         offset: QueueOffset,
         awaited: bool,
     },
-    /// Commits an offset, awaited, and turns the group's next pull to it.
+    /// Commits an offset, awaited. If the group `is_online`, its next pull is turned to it.
     ResetOffset {
         queue: QueueId,
         group: Arc<str>,
         offset: QueueOffset,
+        is_online: bool,
     },
     Query(QueueId, Query),
     /// For shard 0. [`Reply::Done`], once the change is durable and in the catalog.
@@ -158,22 +159,40 @@ pub struct Borrow {
     pub group: Arc<str>,
     pub limit: ReadLimit,
     pub filter: Filter,
+    /// What only other members of the group want. It is left for them, and so is all after it.
+    pub only_theirs: Option<Filter>,
     pub time: Duration,
     /// Whether a queue lends nothing new until all that it has lent is returned.
     pub in_order: bool,
     /// Whether a group that has no offset starts at the first message even of an old queue.
     pub from_first: bool,
-    /// Woken when one of the queues may have more. Each keeps only the group's latest.
+    /// Woken when one of the queues may have more. Borrowers who could stand in for each other
+    /// should share one, since a queue keeps each until then.
     pub bell: Waker,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Extension {
+    /// When the lease would have run out. Any other lease on the message is someone else's.
+    pub from: UnixMillis,
+    pub to: UnixMillis,
 }
 
 #[derive(Debug, Default)]
 pub struct Borrowed {
     pub loans: Vec<Loan>,
+    /// When their leases run out.
+    pub until: UnixMillis,
     /// How many messages in the queues were never lent.
     pub left: u64,
     /// When to ask again even if the bell has not rung.
     pub more_at: Option<UnixMillis>,
+}
+
+impl Borrowed {
+    pub fn expect_more_at(&mut self, time: Option<UnixMillis>) {
+        self.more_at = self.more_at.into_iter().chain(time).min();
+    }
 }
 
 /// Some messages of one queue. One that was lent before has a loan to itself.

@@ -94,6 +94,10 @@ pub struct Placement {
     pub time: UnixMillis,
 }
 
+impl LogPosition {
+    pub const MAX: Self = Self(i64::MAX as u64);
+}
+
 impl ShardId {
     pub const MAX: Self = Self(u8::MAX);
 }

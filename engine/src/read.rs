@@ -31,8 +31,18 @@ pub struct ReadLimit {
     pub bytes: usize,
 }
 
+impl ReadLimit {
+    pub const ONE: Self = Self {
+        records: 1,
+        bytes: 0,
+    };
+}
+
 /// A read that looks into records looks at no more than this many bytes' worth of work.
 const MAX_SCAN_COST: usize = 2 << 20;
+
+/// Looking at an entry takes about as long as checksumming this many bytes.
+const ENTRY_COST: usize = 128;
 
 /// Which records a read returns. `()` selects all.
 pub trait Selection {
@@ -163,6 +173,7 @@ pub(crate) fn records(
     }
     Ok(Records {
         next: next.max(from),
+        cost: gathering.records.cost + (next - from) as usize * ENTRY_COST,
         ..gathering.records
     })
 }

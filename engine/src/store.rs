@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ringmq_io::{Chores, Completion, Io, UnixMillis, block_on, earliest};
+use ringmq_io::{Chores, Completion, Disk, Io, UnixMillis, block_on, earliest};
 
 use crate::chores::look_up::{self, Found, LookUp};
 use crate::chores::release::{self, Settlement, Settlements};
@@ -45,6 +45,8 @@ const TOO_MUCH_HELD: &str =
 pub struct Store {
     shared: Rc<Shared>,
     warming: Rc<Desk<Cold, Result<(), ReadError>>>,
+    /// Searches by key can take long, and the others must not wait for them.
+    searches: Rc<Desk<LookUp, Result<Found, ReadError>>>,
     look_ups: Rc<Desk<LookUp, Result<Found, ReadError>>>,
     settlements: Rc<Settlements>,
     chores: Chores,
@@ -112,6 +114,7 @@ impl Store {
         Ok(Self {
             shared,
             warming: Rc::default(),
+            searches: Rc::default(),
             look_ups: Rc::default(),
             settlements,
             chores,
@@ -337,13 +340,7 @@ impl Store {
 
     /// Fetches what a read lacked. [`Store::next_warmed`] gives `waiter` back when it is done.
     pub fn warm(&mut self, io: &dyn Io, cold: Cold, waiter: usize) {
-        let (shared, desk) = (self.shared.clone(), self.warming.clone());
-        desk.leave(waiter, cold);
-        if desk.hire() {
-            self.chores.start(io, async move |disk| {
-                (desk.work(async |cold| warm::run(disk, &shared, cold).await)).await;
-            });
-        }
+        self.delegate(io, self.warming.clone(), waiter, cold, warm::run);
     }
 
     pub fn next_warmed(&mut self) -> Option<(usize, Result<(), ReadError>)> {
@@ -352,17 +349,32 @@ impl Store {
 
     /// [`Store::next_found`] gives `waiter` back with the result.
     pub fn look_up(&mut self, io: &dyn Io, asked: LookUp, waiter: usize) {
-        let (shared, desk) = (self.shared.clone(), self.look_ups.clone());
-        desk.leave(waiter, asked);
-        if desk.hire() {
-            self.chores.start(io, async move |disk| {
-                (desk.work(async |asked| look_up::run(disk, &shared, asked).await)).await;
-            });
-        }
+        let desk = match asked {
+            LookUp::Key(..) => self.searches.clone(),
+            LookUp::Peek(..) | LookUp::Held(..) => self.look_ups.clone(),
+        };
+        self.delegate(io, desk, waiter, asked, look_up::run);
     }
 
     pub fn next_found(&mut self) -> Option<(usize, Result<Found, ReadError>)> {
-        self.look_ups.collect()
+        self.look_ups.collect().or_else(|| self.searches.collect())
+    }
+
+    fn delegate<Work: 'static, Answer: 'static>(
+        &mut self,
+        io: &dyn Io,
+        desk: Rc<Desk<Work, Answer>>,
+        waiter: usize,
+        work: Work,
+        chore: impl AsyncFn(&Disk, &Shared, Work) -> Answer + 'static,
+    ) {
+        desk.leave(waiter, work);
+        if desk.hire() {
+            let shared = self.shared.clone();
+            self.chores.start(io, async move |disk| {
+                (desk.work(async |work| chore(disk, &shared, work).await)).await;
+            });
+        }
     }
 
     /// Refuses further writes, and makes the accepted ones durable without delay.

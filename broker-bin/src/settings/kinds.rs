@@ -143,7 +143,8 @@ impl Kind for Delays {
     fn show(&self, delays: &Vec<Duration>) -> String {
         let show = |delay: &Duration| {
             let mut units = Self::UNITS.iter();
-            let (unit, seconds) = units.find(|(_, seconds)| delay.as_secs() % seconds == 0)?;
+            let (unit, seconds) =
+                units.find(|(_, seconds)| delay.as_secs().is_multiple_of(*seconds))?;
             Some(format!("{}{unit}", delay.as_secs() / seconds))
         };
         Vec::from_iter(delays.iter().filter_map(show)).join(" ")

@@ -1,22 +1,21 @@
-//! Stores of format 1 open for good, and a newer format is left alone.
+//! Stores of every format open for good, and a newer format is left alone.
 //!
-//! `format-1.tar.gz` holds the `commitlog/` that `write_a_fixture` made, and `format-1.txt` what
+//! `format-N.tar.gz` holds the `commitlog/` that `write_a_fixture` made, and `format-N.txt` what
 //! the broker that wrote it served. Never replace them: a new format gets a new pair.
 
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use ringmq_engine::FORMAT_VERSION;
 use ringmq_remoting::client::{Message, Pull};
-use ringmq_remoting::code::response;
+use ringmq_remoting::code::{request, response};
 
-use crate::support::{Broker, Store, wait_for};
+use crate::support::{Broker, Client, Store, bodies, wait_for};
 
-const FIXTURE: &str = concat!(
-    env!("CARGO_MANIFEST_DIR"),
-    "/tests/fixtures/format-1.tar.gz"
-);
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
 const TOPICS: [&str; 4] = ["expired", "orders", "empty", "%DLQ%billing"];
+const CENTURY: &str = "3153600000";
 const GROUPS: [&str; 2] = ["billing", "audit"];
 
 fn tar(store: &Store, arguments: &[&str]) {
@@ -70,10 +69,13 @@ fn describe(broker: &Broker) -> Vec<String> {
     lines
 }
 
-#[test]
-fn a_store_of_format_1_opens_with_every_value() {
-    let store = Store::new();
-    tar(&store, &["--no-same-owner", "-xzf", FIXTURE]);
+/// Checks what all formats hold.
+fn open_fixture(store: &Store, format: u16) -> Broker {
+    let name = format!("{FIXTURES}/format-{format}");
+    tar(
+        store,
+        &["--no-same-owner", "-xzf", &format!("{name}.tar.gz")],
+    );
     store.assert_checks_clean();
     // The fixture only gets older, and must not expire.
     let broker = store.start(&[
@@ -82,8 +84,8 @@ fn a_store_of_format_1_opens_with_every_value() {
         "--autoCreateSubscriptionGroup",
         "false",
     ]);
-    let expected = Vec::from_iter(include_str!("../fixtures/format-1.txt").lines());
-    assert_eq!(describe(&broker), expected);
+    let expected = fs::read_to_string(format!("{name}.txt")).unwrap();
+    assert_eq!(describe(&broker), Vec::from_iter(expected.lines()));
 
     let mut client = broker.connect();
     for group in GROUPS {
@@ -104,6 +106,45 @@ fn a_store_of_format_1_opens_with_every_value() {
     );
     assert_eq!(client.send("expired", 1, b"next"), 20);
     assert_eq!(client.send("orders", 1, b"next"), 3);
+    broker
+}
+
+#[test]
+fn a_store_of_format_1_opens_with_every_value_and_is_then_of_the_current_one() {
+    let store = Store::new();
+    let broker = open_fixture(&store, 1);
+    let served = describe(&broker);
+    broker.terminate();
+    assert!(
+        store
+            .path(&format!("commitlog/format-{FORMAT_VERSION}"))
+            .exists()
+    );
+    store.assert_checks_clean();
+    assert_eq!(
+        describe(&store.start(&["--fileReservedTime", "876000"])),
+        served
+    );
+}
+
+#[test]
+fn a_store_of_format_2_opens_with_its_keys_held_messages_and_leases() {
+    let store = Store::new();
+    let broker = open_fixture(&store, 2);
+    let mut client = broker.connect();
+    assert_eq!(client.find("orders", "order-7"), ["tagged"]);
+    let popped = client.pop("audit", "held", "*", 60_000);
+    assert_eq!((bodies(&popped), popped[0].tries), (vec!["committed"], 1));
+
+    let [half, recalled, pending] =
+        ["half", "recalled", "pending"].map(|key| client.find("receipts", key).remove(0));
+    assert_eq!(
+        client.recall("held", &recalled),
+        response::ILLEGAL_OPERATION
+    );
+    assert_eq!(client.recall("held", &pending), response::SUCCESS);
+    assert_eq!(client.commit_transaction(&half), response::SUCCESS);
+    assert_eq!(bodies(&client.pop("audit", "held", "*", 60_000)), ["open"]);
 }
 
 #[test]
@@ -113,8 +154,8 @@ fn a_newer_format_is_refused_untouched() {
     broker.connect().assert_serves();
     broker.terminate();
     fs::rename(
-        store.path("commitlog/format-1"),
-        store.path("commitlog/format-2"),
+        store.path(&format!("commitlog/format-{FORMAT_VERSION}")),
+        store.path("commitlog/format-99"),
     )
     .unwrap();
 
@@ -125,9 +166,34 @@ fn a_newer_format_is_refused_untouched() {
         store.log(&["dump"]),
         store.log(&["repair", "--yes"]),
     ] {
-        finished.assert_fails_saying(&["format 2", "Upgrade RingMQ"]);
+        finished.assert_fails_saying(&["format 99", "Upgrade RingMQ"]);
     }
     assert!(store.files() == files, "a file was changed");
+}
+
+fn hold_and_lend(client: &mut Client) {
+    client.create_topic("held", 1);
+    client.send_with("held", "fired", &[("TIMER_DELAY_MS", "1")]);
+    let fired = wait_for("the timer", || {
+        client.pop("audit", "held", "*", 60_000).pop()
+    });
+    client.hand_in(request::ACK_MESSAGE, "audit", "held", &fired);
+    let [committed, open] = ["committed", "open"].map(|body| {
+        client
+            .send_with("held", body, &[("TRAN_MSG", "true")])
+            .physical_offset
+    });
+    client.commit_transaction(&committed);
+    client.pop("audit", "held", "*", 0);
+    let [recalled, pending] = [(); 2].map(|()| {
+        client
+            .send_with("held", "far", &[("TIMER_DELAY_SEC", CENTURY)])
+            .recall_handle
+    });
+    client.recall("held", &recalled);
+    for (key, receipt) in [("half", open), ("recalled", recalled), ("pending", pending)] {
+        client.send_with("receipts", &receipt, &[("KEYS", key)]);
+    }
 }
 
 #[test]
@@ -162,7 +228,7 @@ fn write_a_fixture() {
     });
     broker.terminate();
 
-    let broker = store.start(&[]);
+    let broker = store.start(&["--timerMaxDelaySec", CENTURY]);
     let mut client = broker.connect();
     client.send("orders", 0, b"plain");
     let tagged = Message::new("tagged")
@@ -180,6 +246,7 @@ fn write_a_fixture() {
         client.pull(group, "orders", queue, 0);
         client.commit_offset(group, "orders", queue, offset);
     }
+    hold_and_lend(&mut client);
     let lines = describe(&broker);
     broker.terminate();
 

@@ -26,6 +26,20 @@ fn fill(broker: &Broker, offset: u64) -> u64 {
     end
 }
 
+/// Checks that a consumer can read and commit, across a kill.
+fn consume_across_a_kill(store: &Store, broker: Broker, end: u64) -> Broker {
+    broker.connect().assert_reads(TOPIC, 0, 0..end);
+    broker.connect().commit_offset(GROUP, TOPIC, 0, 7);
+    broker.stop(Signal::KILL);
+
+    let broker = start(store);
+    let mut client = broker.connect();
+    assert_eq!(client.committed_offset(GROUP, TOPIC, 0), Some(7));
+    client.assert_reads(TOPIC, 0, 0..end);
+    client.commit_offset(GROUP, TOPIC, 0, end);
+    broker
+}
+
 #[test]
 fn only_sends_are_refused_and_they_resume_by_themselves() {
     let Some(disk) = LoopDisk::sized_or_skip(VOLUME) else {
@@ -41,15 +55,8 @@ fn only_sends_are_refused_and_they_resume_by_themselves() {
         .await_stderr("refuses sends: the disk is full");
     broker.await_metric_where("ringmq_refusing_sends", &[], |shards| shards >= 1.0);
     assert_eq!(broker.get("/healthz").0, 200);
-    broker.connect().assert_reads(TOPIC, 0, 0..end);
-    broker.connect().commit_offset(GROUP, TOPIC, 0, 7);
-    broker.stop(Signal::KILL);
-
-    let broker = start(&store);
+    let broker = consume_across_a_kill(&store, broker, end);
     let mut client = broker.connect();
-    assert_eq!(client.committed_offset(GROUP, TOPIC, 0), Some(7));
-    client.assert_reads(TOPIC, 0, 0..end);
-    client.commit_offset(GROUP, TOPIC, 0, end);
     let end = fill(&broker, end);
 
     fs::remove_file(ballast).unwrap();
@@ -74,14 +81,7 @@ fn consumers_go_on_when_another_program_takes_the_reserve() {
     let mut hog = File::create(disk.root().join("hog")).unwrap();
     let error = io::copy(&mut io::repeat(1), &mut hog).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::StorageFull);
-    broker.connect().commit_offset(GROUP, TOPIC, 0, 7);
-    broker.stop(Signal::KILL);
-
-    let broker = start(&store);
-    let mut client = broker.connect();
-    assert_eq!(client.committed_offset(GROUP, TOPIC, 0), Some(7));
-    client.assert_reads(TOPIC, 0, 0..end);
-    client.commit_offset(GROUP, TOPIC, 0, end);
+    let broker = consume_across_a_kill(&store, broker, end);
     assert_eq!(broker.get("/healthz").0, 200);
     broker.terminate();
 }

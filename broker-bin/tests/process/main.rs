@@ -3,6 +3,7 @@
 mod bad_input;
 mod cold_reads;
 mod commands;
+mod corners;
 mod damage;
 mod format;
 mod full_disk;

@@ -7,7 +7,7 @@ use ringmq_broker::{Queue, Request, TopicId};
 use ringmq_engine::{Keys, Record};
 use ringmq_remoting::flags::sys;
 use ringmq_remoting::message::{NewRecord, properties};
-use smallvec::smallvec;
+use smallvec::SmallVec;
 
 use crate::failure::Failure;
 use crate::meaning::{Hold, Meaning};
@@ -36,6 +36,8 @@ pub(crate) struct Draft<'a> {
     /// Those of its batch, which its own override.
     pub inherited: &'a [u8],
     pub properties: &'a [u8],
+    /// For a copy: what it gets if the broker's additions leave its properties too long.
+    pub original_properties: Option<&'a [u8]>,
     pub meaning: Meaning<'a>,
     pub hold: Option<Hold>,
 }
@@ -91,11 +93,19 @@ impl Encoder {
                 }
             }
         }
-        let record = NewRecord {
+        let cleared = (meaning.has_receipt)
+            .then(|| properties::filtered(draft.properties, |key| key != b"POP_CK"));
+        let own = cleared.as_deref().unwrap_or(draft.properties);
+        let mut record = NewRecord {
             sys_flag,
-            properties: &[draft.inherited, draft.properties, &self.added, &extra],
+            properties: &[draft.inherited, own, &self.added, &extra],
             ..*fields
         };
+        if let Some(original) = &draft.original_properties
+            && record.encoded_len().is_err()
+        {
+            record.properties = std::slice::from_ref(original);
+        }
         let len = record.encoded_len()?;
         if !self.arena.try_reclaim(len) {
             self.arena = BytesMut::with_capacity(len.max(ARENA_LEN));
@@ -116,20 +126,24 @@ impl Encoder {
     }
 }
 
-/// The request that stores one record.
-pub(crate) fn store(queue: Queue, record: Record, hold: Option<Hold>) -> Request {
+/// The request that stores records. One that is held comes alone.
+pub(crate) fn store(
+    queue: Queue,
+    mut records: SmallVec<[Record; 1]>,
+    hold: Option<Hold>,
+) -> Request {
     let (queue, kind) = (queue.id, record::KIND);
     match hold {
         Some(hold) => Request::Hold {
             queue,
             kind,
-            record,
+            record: records.remove(0),
             due: hold.due(),
         },
         None => Request::Append {
             queue,
             kind,
-            records: smallvec![record],
+            records,
         },
     }
 }

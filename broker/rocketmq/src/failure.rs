@@ -46,6 +46,13 @@ impl Failure {
         Self::new(response::SUBSCRIPTION_GROUP_NOT_EXIST, remark)
     }
 
+    pub(crate) fn no_offset() -> Self {
+        Self::new(
+            response::QUERY_NOT_FOUND,
+            "the group has committed no offset on this queue",
+        )
+    }
+
     /// Answers `request`, unless it wants no answer.
     pub(crate) fn write(&self, request: Head, out: &mut Vec<u8>) {
         if !request.is_one_way() {

@@ -64,6 +64,8 @@ pub enum Job {
     Request(Vec<u8>, SocketAddr),
     /// A pull of this group, to be answered once what it passed is among the dead letters.
     Pull(Head, Arc<str>, Box<Pulled>),
+    /// This group has asked for its offset in a young queue, and has none.
+    FirstOffset(Head, Arc<str>),
 }
 
 /// The memory that a job, or its response, can hold.

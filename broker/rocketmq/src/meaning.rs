@@ -20,6 +20,8 @@ pub(crate) struct Meaning<'a> {
     pub tag: Option<&'a [u8]>,
     pub unique_key: Option<&'a [u8]>,
     pub keys: Option<&'a [u8]>,
+    /// Whether it has a POP receipt, which would pass for its own when it is popped again.
+    pub has_receipt: bool,
     level: Option<&'a [u8]>,
     delay_seconds: Option<&'a [u8]>,
     delay_millis: Option<&'a [u8]>,
@@ -67,6 +69,7 @@ impl<'a> Meaning<'a> {
                 b"TIMER_DELAY_SEC" => meaning.delay_seconds = Some(value),
                 b"TIMER_DELAY_MS" => meaning.delay_millis = Some(value),
                 b"TIMER_DELIVER_MS" => meaning.deliver_at = Some(value),
+                b"POP_CK" => meaning.has_receipt = true,
                 b"TIMER_OUT_MS" => meaning.was_timed = true,
                 b"TRAN_MSG" => meaning.is_transactional = value.eq_ignore_ascii_case(b"true"),
                 _ => {}
@@ -88,7 +91,8 @@ impl<'a> Meaning<'a> {
             self.is_transactional || sys_flag & sys::TRANSACTION_MASK == sys::TRANSACTION_PREPARED;
         match delay {
             // A consumer's copy of a committed message still says that it is transactional.
-            _ if !is_half || is_retry => Ok(delay),
+            Some(Hold::Level(..)) if is_retry => Ok(delay),
+            _ if !is_half => Ok(delay),
             Some(_) => Err(Failure::illegal(
                 "a transactional message cannot be delayed",
             )),

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use ahash::AHashMap;
 use ringmq_broker::Filter;
-use ringmq_remoting::body::{ConsumeFromWhere, ConsumerData, MessageModel};
+use ringmq_remoting::body::{ConsumerData, MessageModel};
 use ringmq_remoting::code::response;
 use ringmq_remoting::{Language, PullHeader};
 
@@ -27,7 +27,6 @@ pub(crate) struct Subscriptions {
 /// What a heartbeat said of one group, with its filters compiled.
 #[derive(Debug)]
 pub struct Membership {
-    pub(crate) starts_from: ConsumeFromWhere,
     pub(crate) model: MessageModel,
     /// By topic, with the subscription's version.
     filters: AHashMap<String, (i64, Result<Filter, Failure>)>,
@@ -58,7 +57,6 @@ impl Membership {
             )
         });
         Self {
-            starts_from: consumer.consume_from_where,
             model: consumer.message_model,
             filters: filters.collect(),
         }

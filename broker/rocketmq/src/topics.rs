@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ringmq_broker::{Catalog, TopicSettings};
+use ringmq_broker::{Catalog, Group, TopicSettings};
 use ringmq_remoting::code::response;
 use ringmq_remoting::flags::perm;
 use ringmq_remoting::name::{AUTO_CREATE_TOPIC, DLQ_PREFIX, RETRY_PREFIX, validate_topic};
@@ -75,4 +75,12 @@ pub(crate) fn built_in(options: &Options) -> impl Iterator<Item = (String, Topic
 pub(crate) fn settings(catalog: &Catalog, options: &Options, name: &str) -> Option<TopicSettings> {
     let stored = catalog.with_topic(name, |topic| topic.settings.clone());
     stored.or_else(|| Some(built_in(options).find(|(known, _)| known == name)?.1))
+}
+
+/// Why most dead letters are such.
+pub(crate) const OUT_OF_TRIES: &str = "the consumer failed on every try";
+
+/// How often a group's message is retried. What its consumer has `asked` for goes first.
+pub(crate) fn max_retries(asked: Option<i32>, group: &Group) -> u32 {
+    (asked.and_then(|max| max.try_into().ok())).unwrap_or(group.settings.max_retries)
 }

@@ -23,10 +23,12 @@ pub(crate) struct Ledger {
     by_time: BTreeSet<(UnixMillis, QueueOffset)>,
     /// The offsets whose leases the log does not show as they are.
     pub unsaved: BTreeSet<QueueOffset>,
-    /// Whether the group's offset was last set from outside, so that there is nothing to save.
+    /// Whether the group's offset was last set from outside, so that only that is left to save.
     pub is_retired: bool,
+    /// Whether it lends nothing new until some leases end.
+    pub awaits_returns: bool,
     /// Rung once when there may be more to hand out.
-    pub bell: Option<Waker>,
+    bells: Vec<Waker>,
 }
 
 impl Ledger {
@@ -87,9 +89,13 @@ impl Ledger {
         lease.map(|&(until, _)| until)
     }
 
-    pub fn ring(&mut self) {
-        if let Some(bell) = self.bell.take() {
-            bell.wake();
+    pub fn add_bell(&mut self, bell: &Waker) {
+        if !self.bells.iter().any(|known| known.will_wake(bell)) {
+            self.bells.push(bell.clone());
         }
+    }
+
+    pub fn ring(&mut self) {
+        self.bells.drain(..).for_each(Waker::wake);
     }
 }

@@ -10,22 +10,27 @@ pub(crate) mod stored;
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use ringmq_engine::{Commit, Note, QueueId, QueueOffset, Store, Ticket, Unread, WriteError};
 use ringmq_io::UnixMillis;
 
 use crate::offsets;
-use crate::request::{Borrow, Borrowed, Caller, Refusal, Replies, Reply};
+use crate::request::{Borrow, Borrowed, Caller, Extension, Refusal, Replies, Reply};
 use ledger::{Lease, Ledger};
 use lend::Lending;
 use stored::Part;
+
+/// No further ledger joins a frame that has this many puts and deletes.
+const EDITS_PER_FRAME: usize = 4096;
 
 type LedgerKey = (QueueId, Arc<str>);
 
 #[derive(Default)]
 pub(crate) struct Leases {
     ledgers: BTreeMap<LedgerKey, Ledger>,
+    /// The leases in all of them.
+    count: usize,
     changed: BTreeSet<LedgerKey>,
     /// Whether anything has happened since the last attempt to save.
     wants_saving: bool,
@@ -57,6 +62,7 @@ impl Leases {
             let bounds = offset.map_or(store.bounds(*queue), |offset| offset..offset);
             let next = ledger.next;
             ledger.keep_within(bounds.start, bounds.end);
+            leases.count += ledger.len();
             if ledger.next != next || !ledger.unsaved.is_empty() {
                 leases.changed.insert((*queue, group.clone()));
             }
@@ -77,52 +83,48 @@ impl Leases {
             asked,
             now,
             room: asked.limit,
-            loans: Vec::new(),
+            shard_leases: self.count,
+            result: Borrowed {
+                until: now + asked.time,
+                ..Borrowed::default()
+            },
             cost: 0,
         };
-        let (mut left, mut more_at, mut error) = (0, None, None);
+        let mut error = None;
         for &queue in &asked.queues {
-            let lent = self.lend_from(queue, &mut lending, &mut left);
-            match lent {
-                Ok(time) => more_at = more_at.into_iter().chain(time).min(),
-                Err(cold @ Unread::Cold(_)) if lending.loans.is_empty() => return Err(cold),
+            match self.lend_from(queue, &mut lending) {
+                Ok(time) => lending.result.expect_more_at(time),
+                Err(cold @ Unread::Cold(_)) if lending.cost == 0 => return Err(cold),
+                Err(Unread::Cold(_)) => lending.result.expect_more_at(Some(now)),
                 // Damage in one queue must not stop the others.
-                Err(trouble) => error = Some(trouble),
+                Err(damage) => error = Some(damage),
             }
         }
         match error {
-            Some(error) if lending.loans.is_empty() => Err(error),
-            _ => {
-                let loans = lending.loans;
-                Ok((
-                    Borrowed {
-                        loans,
-                        left,
-                        more_at,
-                    },
-                    lending.cost,
-                ))
-            }
+            Some(error) if lending.cost == 0 => Err(error),
+            _ => Ok((lending.result, lending.cost)),
         }
     }
 
-    /// Adds the messages that are still new to `left`.
     fn lend_from(
         &mut self,
         queue: QueueId,
         lending: &mut Lending,
-        left: &mut u64,
     ) -> Result<Option<UnixMillis>, Unread> {
         let Lending { store, asked, .. } = *lending;
         let ledger = self.open(store, queue, asked)?;
-        let (next, loans) = (ledger.next, lending.loans.len());
+        let (next, before) = (ledger.next, ledger.len());
         let lent = lending.lend(queue, ledger);
-        ledger.bell = Some(asked.bell.clone());
-        *left += store.bounds(queue).end - ledger.next;
-        let is_same = ledger.next == next && lending.loans.len() == loans;
+        ledger.add_bell(&asked.bell);
+        lending.result.left += store.bounds(queue).end - ledger.next;
+        let (after, is_same) = (
+            ledger.len(),
+            ledger.next == next && ledger.unsaved.is_empty(),
+        );
         if mem::take(&mut ledger.is_retired) || !is_same {
             self.touch((queue, asked.group.clone()));
         }
+        self.count = self.count + after - before;
         lent
     }
 
@@ -150,37 +152,34 @@ impl Leases {
         self.wants_saving = true;
     }
 
-    /// Ends the leases of messages, or with `extension` lets them run for that long from `now`.
+    /// Ends the leases of messages, or changes when they run out.
     pub fn settle(
         &mut self,
         key: LedgerKey,
         offsets: &[QueueOffset],
-        extension: Option<Duration>,
-        now: UnixMillis,
+        extension: Option<Extension>,
     ) -> Result<(), Refusal> {
         let ledger = self.ledgers.get_mut(&key).ok_or(Refusal::NotLent)?;
-        // Acknowledging twice does no harm, but what is done with cannot be kept.
+        // Whoever has done with a message may say so, and more than once.
         let is_valid = |&offset: &QueueOffset| match extension {
             None => offset < ledger.next,
-            Some(_) => ledger.get(offset).is_some(),
+            Some(Extension { from, .. }) => {
+                ledger.get(offset).is_some_and(|lease| lease.until == from)
+            }
         };
         if !offsets.iter().all(is_valid) {
             return Err(Refusal::NotLent);
         }
+        self.count -= ledger.len();
         for &offset in offsets {
-            let extended = ledger
-                .get(offset)
-                .zip(extension)
-                .map(|(lease, time)| Lease {
-                    until: now + time,
-                    ..lease
-                });
-            ledger.set(offset, extended);
+            let extended = ledger.get(offset).zip(extension);
+            ledger.set(
+                offset,
+                extended.map(|(lease, Extension { to, .. })| Lease { until: to, ..lease }),
+            );
         }
-        if extension.is_some()
-            || ledger.len() == 0
-            || ledger.len() + offsets.len() >= lend::MAX_LEASES
-        {
+        self.count += ledger.len();
+        if extension.is_some() || ledger.awaits_returns {
             ledger.ring();
         }
         self.touch(key);
@@ -188,18 +187,25 @@ impl Leases {
     }
 
     /// The group's offset has been set from outside, which ends all its leases in the queue.
-    pub fn restart(&mut self, queue: QueueId, group: &Arc<str>, offset: QueueOffset) {
+    /// Returns whether that has yet to be saved.
+    pub fn restart(&mut self, queue: QueueId, group: &Arc<str>, offset: QueueOffset) -> bool {
         if self.ledgers.is_empty() {
-            return;
+            return false;
         }
         let key = (queue, group.clone());
-        if let Some(ledger) = self.ledgers.get_mut(&key) {
-            ledger.keep_within(offset, offset);
-            ledger.ring();
-            if !mem::replace(&mut ledger.is_retired, true) {
-                self.touch(key);
-            }
+        let Some(ledger) = self.ledgers.get_mut(&key) else {
+            return false;
+        };
+        self.count -= ledger.len();
+        ledger.keep_within(offset, offset);
+        ledger.ring();
+        let is_unsaved = !mem::replace(&mut ledger.is_retired, true)
+            || self.saving.is_some()
+            || self.changed.contains(&key);
+        if is_unsaved {
+            self.touch(key);
         }
+        is_unsaved
     }
 
     /// Has the reply sent once all changes so far have committed.
@@ -213,29 +219,42 @@ impl Leases {
         if self.saving.is_some() || !mem::take(&mut self.wants_saving) {
             return false;
         }
-        let mut edits = Vec::new();
+        let (mut edits, mut keys) = (Vec::new(), Vec::new());
         for key @ (queue, group) in &self.changed {
+            if edits.len() >= EDITS_PER_FRAME {
+                break;
+            }
             stored::save(*queue, group, &self.ledgers[key], &mut edits);
+            keys.push(key.clone());
         }
         let notes = edits.iter().map(|(key, value)| match value {
             Some(value) => Note::Put { key, value },
             None => Note::Delete { key },
         });
         let changed = (!edits.is_empty()).then(|| store.change(&Vec::from_iter(notes), now));
-        let waiting = mem::take(&mut self.waiting);
         let Some(Ok(())) = changed else {
-            answer(waiting, changed.unwrap_or(Ok(())), replies);
+            answer(
+                mem::take(&mut self.waiting),
+                changed.unwrap_or(Ok(())),
+                replies,
+            );
             return false;
         };
         let unsaved = |key: LedgerKey| {
+            self.changed.remove(&key);
             let offsets = mem::take(&mut self.ledgers.entry(key.clone()).or_default().unsaved);
             (key, offsets)
         };
-        let changed = mem::take(&mut self.changed).into_iter();
+        let ledgers = keys.into_iter().map(unsaved).collect();
+        self.wants_saving = !self.changed.is_empty();
         self.saving = Some(Saving {
             ticket: store.hurry(now).expect("a change was just made"),
-            ledgers: changed.map(unsaved).collect(),
-            waiting,
+            ledgers,
+            waiting: if self.wants_saving {
+                Vec::new()
+            } else {
+                mem::take(&mut self.waiting)
+            },
         });
         true
     }
@@ -246,6 +265,10 @@ impl Leases {
             for (key, offsets) in saved.ledgers.into_iter().filter(|_| result.is_err()) {
                 (self.ledgers.entry(key.clone()).or_default().unsaved).extend(offsets);
                 self.changed.insert(key);
+            }
+            if result.is_err() {
+                self.wants_saving = false;
+                answer(mem::take(&mut self.waiting), result.clone(), replies);
             }
             answer(saved.waiting, result, replies);
         }

@@ -33,10 +33,8 @@ pub(super) fn save(queue: QueueId, group: &str, ledger: &Ledger, edits: &mut Vec
     }
     let next = (!ledger.is_retired).then(|| ledger.next.0.to_be_bytes().into());
     edits.push((key(queue, group, NEXT), next));
-    if !ledger.is_retired {
-        let floor = ledger.floor().0.to_be_bytes().into();
-        edits.push((offsets::key(queue, group).to_vec(), Some(floor)));
-    }
+    let floor = ledger.floor().0.to_be_bytes().into();
+    edits.push((offsets::key(queue, group).to_vec(), Some(floor)));
 }
 
 pub(super) fn all(metadata: &Metadata) -> impl Iterator<Item = (QueueId, &str, Part)> {

@@ -116,7 +116,13 @@ impl Shard {
             }
             Request::Settle(settlement) => self.errands.settle(store, caller, settlement)?,
             Request::LookUp(asked) => self.errands.look_up(io, store, caller, asked),
-            Request::Borrow(asked) => self.reads.add(Read::Borrow(caller, asked)),
+            Request::Borrow(asked) => {
+                // A borrower keeps no offset of its own that would have to be turned.
+                for &queue in &asked.queues {
+                    self.reads.resets.take(queue, &asked.group);
+                }
+                self.reads.add(Read::Borrow(caller, asked));
+            }
             Request::Return {
                 queue,
                 group,
@@ -124,7 +130,7 @@ impl Shard {
                 extension,
             } => {
                 let leases = &mut self.reads.leases;
-                leases.settle((queue, group), &offsets, extension, io.now().unix)?;
+                leases.settle((queue, group), &offsets, extension)?;
                 leases.reply_when_saved(caller, Reply::Done);
             }
             Request::Pull(pull) => {
@@ -150,11 +156,10 @@ impl Shard {
                 offset,
                 awaited,
             } => {
-                if !self.reads.resets.is_pending(queue, &group) {
-                    self.commit_offset(queue, &group, offset, now)?;
-                }
+                let ends_leases = !self.reads.resets.is_pending(queue, &group)
+                    && self.commit_offset(queue, &group, offset, now)?;
                 return Ok(if awaited {
-                    self.acknowledge_offsets(caller, now)
+                    self.acknowledge_offsets(caller, ends_leases, now)
                 } else {
                     Some(Reply::Done)
                 });
@@ -163,11 +168,14 @@ impl Shard {
                 queue,
                 group,
                 offset,
+                is_online,
             } => {
-                self.commit_offset(queue, &group, offset, now)?;
-                self.reads.resets.start(queue, group, offset);
+                let ends_leases = self.commit_offset(queue, &group, offset, now)?;
+                self.reads
+                    .resets
+                    .set(queue, group, is_online.then_some(offset));
                 self.reads.wake(queue);
-                return Ok(self.acknowledge_offsets(caller, now));
+                return Ok(self.acknowledge_offsets(caller, ends_leases, now));
             }
             Request::Query(queue, query) => {
                 let ticket = matches!(query, Query::GroupOffset(_)).then(|| store.hurry(now));
@@ -210,20 +218,30 @@ impl Shard {
         }
     }
 
+    /// Returns whether it ends leases, which is saved with them.
     fn commit_offset(
         &mut self,
         queue: QueueId,
         group: &Arc<str>,
         offset: QueueOffset,
         now: Instant,
-    ) -> Result<(), WriteError> {
+    ) -> Result<bool, WriteError> {
+        let offset = offset.min(self.store.bounds(queue).end);
         offsets::commit(&mut self.store, queue, group, offset, now)?;
-        self.reads.leases.restart(queue, group, offset);
-        Ok(())
+        Ok(self.reads.leases.restart(queue, group, offset))
     }
 
     /// Gives the reply if all offsets have committed, and else has it sent when they do.
-    fn acknowledge_offsets(&mut self, caller: Caller, now: Instant) -> Option<Reply> {
+    fn acknowledge_offsets(
+        &mut self,
+        caller: Caller,
+        ends_leases: bool,
+        now: Instant,
+    ) -> Option<Reply> {
+        if ends_leases {
+            self.reads.leases.reply_when_saved(caller, Reply::Done);
+            return None;
+        }
         let Some(ticket) = self.store.hurry(now) else {
             return Some(Reply::Done);
         };

@@ -1,37 +1,36 @@
 //! What a pull finds in its queue.
 
-use ringmq_engine::{QueueOffset, ReadLimit, Records, Store, Unread};
+use ringmq_engine::{ReadLimit, Records, Store, Unread};
 use ringmq_io::FileRange;
 
 use crate::request::Pull;
+
+const MAX_PASSED: usize = 1024;
 
 /// The records that the pull gets, and those that it passes although a rival wants them.
 pub(super) fn read(store: &Store, pull: &Pull) -> Result<(Records, Vec<FileRange>), Unread> {
     let Pull {
         queue, from, limit, ..
     } = *pull;
+    let mut own = store.read(queue, from, limit, &pull.filter)?;
     let Some(rivals) = &pull.rivals else {
-        return Ok((store.read(queue, from, limit, &pull.filter)?, Vec::new()));
+        return Ok((own, Vec::new()));
     };
-    let contested = |end, limit| rivals.only_theirs.read(store, queue, from..end, limit);
-    let one = ReadLimit {
-        records: 1,
-        ..limit
+    let contested = |end, records| {
+        (rivals.only_theirs).read(store, queue, from..end, ReadLimit { records, ..limit })
     };
-    let (first, offsets) = contested(
-        QueueOffset(u64::MAX),
-        if rivals.are_passed { limit } else { one },
-    )?;
+    let (mut theirs, offsets) =
+        contested(own.next, if rivals.are_passed { MAX_PASSED } else { 1 })?;
     let end = match offsets.first() {
-        Some(&offset) if !rivals.are_passed => offset,
-        _ => first.next,
+        Some(&first) if !rivals.are_passed => first,
+        _ => theirs.next,
     };
-    let (mut own, _) = pull.filter.read(store, queue, from..end, limit)?;
-    own.cost += first.cost;
-    let passed = match offsets.last() {
-        Some(&last) if rivals.are_passed && last < own.next => first.runs,
-        Some(_) if rivals.are_passed => contested(own.next, limit)?.0.runs,
-        _ => Vec::new(),
-    };
-    Ok((own, passed))
+    let cost = own.cost + theirs.cost;
+    if end < own.next {
+        (own, _) = pull.filter.read(store, queue, from..end, limit)?;
+    }
+    if own.next < theirs.next {
+        (theirs, _) = contested(own.next, MAX_PASSED)?;
+    }
+    Ok((Records { cost, ..own }, theirs.runs))
 }

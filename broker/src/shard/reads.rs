@@ -227,14 +227,10 @@ fn answer(
             Reply::Time(first.map(|stored| stored.time))
         }
         Query::Record(offset) => {
-            let one = ReadLimit {
-                records: 1,
-                bytes: 0,
-            };
             let offsets = *offset..QueueOffset(offset.0.saturating_add(1));
             Reply::Record(
                 Filter::default()
-                    .read(store, queue, offsets, one)?
+                    .read(store, queue, offsets, ReadLimit::ONE)?
                     .0
                     .runs
                     .pop(),

@@ -33,10 +33,7 @@ pub fn audit(clients: &mut Workload, damaged: &mut BTreeSet<(QueueId, QueueOffse
             audit_offset(clients, queue, group);
         }
     }
-    // Damage makes a timer late.
-    if damaged.is_empty() {
-        clients.check_timers();
-    }
+    clients.check_timers();
     // What a start has found, it has made durable. But timers may have fired since.
     if !clients.scenario.is_sync() {
         clients.idle(2 * FLUSH_INTERVAL).unwrap();

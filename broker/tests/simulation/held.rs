@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ringmq_broker::{Queue, Refusal, Reply, Request};
-use ringmq_engine::{HeldKey, RecordKind, Settlement, Verdict};
+use ringmq_engine::{HeldKey, RecordKind, Settlement, Verdict, WriteError};
 
 use crate::message::{self, MessageId};
 use crate::model::Hold;
@@ -70,7 +70,7 @@ impl Workload<'_> {
         let sent = &mut self.model.sent[id.0];
         let hold = sent.hold.as_mut().unwrap();
         hold.was_asked_to_release |= verdict == Verdict::Release;
-        hold.was_asked_to_discard |= verdict == Verdict::Discard;
+        hold.discards += u32::from(verdict == Verdict::Discard);
         let request = Request::Settle(Settlement {
             key: sent.said.key.unwrap(),
             verdict,
@@ -78,15 +78,26 @@ impl Workload<'_> {
         });
         let shard = self.model.queues[&sent.queue].queue.shard;
         self.ask_then(core, shard, request, move |clients, answer| {
+            let may_be_damaged = clients.model.has_flipped_bit;
             let sent = &mut clients.model.sent[id.0];
-            match answer {
+            let hold = sent.hold.as_mut().unwrap();
+            match &answer {
                 Ok(Reply::Done) if verdict == Verdict::Discard => {
                     assert_eq!(sent.offset, None, "{id:?} was delivered, and yet discarded");
                     sent.said.is_discarded = true;
                 }
-                Ok(Reply::Done) | Err(Refusal::NotHeld | Refusal::Read(_) | Refusal::Write(_)) => {}
-                other => panic!("{other:?} answers a verdict"),
+                Ok(Reply::Done) => sent.said.is_released |= verdict == Verdict::Release,
+                // This alone may have taken effect.
+                Err(Refusal::Write(WriteError::Failed(_))) => {}
+                Err(_) => hold.discards -= u32::from(verdict == Verdict::Discard),
+                Ok(other) => panic!("{other:?} answers a verdict"),
             }
+            let may_be_gone =
+                hold.discards > 0 || !message::releases(id).is_empty() || may_be_damaged;
+            assert!(
+                may_be_gone || !matches!(answer, Err(Refusal::NotHeld)),
+                "{id:?} is not held"
+            );
         });
     }
 
@@ -98,7 +109,7 @@ impl Workload<'_> {
             let was_missed = message::releases(*id).last().is_some_and(|placed| {
                 !known.known.contains_key(&placed.offset) && placed.offset < known.audited_to
             });
-            let is_withdrawn = sent.hold.as_ref().unwrap().was_asked_to_discard;
+            let is_withdrawn = sent.hold.as_ref().unwrap().discards > 0;
             sent.said.key.is_some() && sent.offset.is_none() && !is_withdrawn && !was_missed
         });
         owed.map(|(id, _)| id).collect()
@@ -106,7 +117,8 @@ impl Workload<'_> {
 
     pub fn release_halves(&mut self) {
         for id in self.undelivered() {
-            if self.model.sent[id.0].hold.as_ref().unwrap().due == HeldKey::NEVER {
+            let sent = &self.model.sent[id.0];
+            if sent.hold.as_ref().unwrap().due == HeldKey::NEVER && !sent.said.is_released {
                 self.settle(0, id, Verdict::Release);
             }
         }
@@ -123,7 +135,8 @@ impl Workload<'_> {
                 );
             }
         }
-        for known in self.model.queues.values() {
+        // Damage makes a timer late.
+        for known in (self.model.queues.values()).filter(|_| !self.model.has_flipped_bit) {
             let keys = known
                 .known
                 .values()

@@ -24,6 +24,7 @@ fn borrow(queue: Queue, records: usize, time: Duration, in_order: bool) -> Reque
             bytes: 16 << 10,
         },
         filter: Filter::default(),
+        only_theirs: None,
         time,
         in_order,
         from_first: true,

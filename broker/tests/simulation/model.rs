@@ -19,6 +19,7 @@ pub struct Model {
     pub topics: BTreeMap<Arc<str>, Arc<Topic>>,
     pub queues: BTreeMap<QueueId, QueueModel>,
     pub sent: Vec<Sent>,
+    pub has_flipped_bit: bool,
 }
 
 pub struct Sent {
@@ -40,7 +41,8 @@ pub struct Sent {
 pub struct Hold {
     pub due: UnixMillis,
     pub was_asked_to_release: bool,
-    pub was_asked_to_discard: bool,
+    /// The discards that may have taken effect.
+    pub discards: u32,
 }
 
 impl Hold {
@@ -48,7 +50,7 @@ impl Hold {
         Self {
             due,
             was_asked_to_release: false,
-            was_asked_to_discard: false,
+            discards: 0,
         }
     }
 }
@@ -56,6 +58,7 @@ impl Hold {
 #[derive(Clone, Copy, Default)]
 pub struct Standing {
     pub key: Option<HeldKey>,
+    pub is_released: bool,
     pub is_discarded: bool,
     pub hidden_until: UnixMillis,
     pub is_returned: bool,

@@ -245,6 +245,7 @@ fn stop(clients: &mut Workload, coverage: &mut Coverage) -> Result<(), Crashed> 
     clients.model.promise_all();
     if coverage["bits flipped in the log"] == 0 && clients.random.bool() {
         let segments = files(clients.sim, "commitlog");
+        clients.model.has_flipped_bit = true;
         add(
             coverage,
             "bits flipped in the log",
@@ -278,7 +279,8 @@ fn recover_by_itself(clients: &mut Workload) {
 fn deliver_all(clients: &mut Workload, damaged: &mut BTreeSet<(QueueId, QueueOffset)>, flips: u64) {
     for attempt in 0.. {
         let owed = clients.undelivered();
-        if (owed.len() + damaged.len()) as u64 <= flips && (attempt > 0 || owed.is_empty()) {
+        // The flipped bit may be in one of them.
+        if owed.is_empty() || (attempt > 0 && (owed.len() + damaged.len()) as u64 <= flips) {
             break;
         }
         assert!(attempt < 20, "{owed:?} are never delivered");

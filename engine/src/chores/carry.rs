@@ -3,17 +3,17 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use ringmq_io::Disk;
+use ringmq_io::{Disk, UnixMillis};
 
 use super::fetch::{self, in_index};
 use super::release::fitting;
-use crate::commitlog::held::HeldEntry;
+use crate::commitlog::held::{HeldEntry, HeldKey};
 use crate::flush::group::Group;
 use crate::held::Pass;
 use crate::ids::LogPosition;
 use crate::shared::Shared;
 
-const ENTRIES_PER_TURN: usize = 256;
+const ENTRIES_PER_TURN: usize = 1024;
 const ROOM_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Gives `visit` the entries of all live records before `position`, a few at a time. Nothing else
@@ -25,27 +25,23 @@ async fn for_each_before(
     mut visit: impl AsyncFnMut(&[HeldEntry]) -> Option<()>,
 ) -> Option<()> {
     let reindexes = shard.counters.borrow().reindexes;
-    let seal = in_index(disk, shard, |index| {
-        (index.held).seal_before(position, shard.tip(), &mut index.pages);
-        Ok(())
-    });
-    seal.await.ok()?;
-    let mut pass = Pass::default();
-    loop {
+    let mut rest = Some(Pass::new(
+        HeldKey::all_due(UnixMillis(0)..=HeldKey::NEVER),
+        position,
+    ));
+    while let Some(pass) = rest {
         let turn = shard.take_held_turn(disk).await;
-        let found = in_index(disk, shard, |index| {
-            (index.held).live_before(&index.pages, position, pass, ENTRIES_PER_TURN)
+        let listed = in_index(disk, shard, |index| {
+            index.held.list(&index.pages, &pass, ENTRIES_PER_TURN)
         });
-        let found = found.await.ok()?;
+        let listed = listed.await.ok()?;
         (shard.is_steady() && shard.counters.borrow().reindexes == reindexes).then_some(())?;
-        let Some((live, next)) = found else {
-            return Some(());
-        };
-        visit(&live).await?;
-        pass = next;
+        visit(&listed.entries).await?;
+        rest = listed.rest;
         drop(turn);
         disk.pause().await;
     }
+    Some(())
 }
 
 /// How far the log's start should move next, on its way to `wish`. Copying must free twice what it

@@ -1,5 +1,8 @@
 //! How chores read the index and single records: they wait for what is cold.
 
+use std::io::ErrorKind;
+use std::time::Duration;
+
 use ringmq_io::{Disk, FileRange};
 
 use crate::commitlog::held::HeldEntry;
@@ -13,7 +16,8 @@ use crate::ids::LogPosition;
 use crate::shared::Shared;
 
 /// A passing error must not be taken for damage.
-const READ_ATTEMPTS: u32 = 16;
+const READ_RETRIES: u32 = 15;
+const MEMORY_PAUSE: Duration = Duration::from_millis(10);
 
 /// Runs `find` until it meets no cold page.
 pub(super) async fn in_index<T>(
@@ -34,15 +38,18 @@ pub(super) async fn in_index<T>(
     }
 }
 
-/// Returns whether the range is in memory now.
+/// Brings a range into memory. False if the disk cannot read it.
 async fn warm(disk: &Disk, range: &FileRange) -> bool {
-    for _ in 0..READ_ATTEMPTS {
-        if range.is_resident() {
-            return true;
+    let mut failures = 0;
+    while !range.is_resident() {
+        match disk.warm(range.clone()).await.map_err(|error| error.kind()) {
+            Ok(()) => {}
+            Err(ErrorKind::OutOfMemory | ErrorKind::Interrupted) => disk.sleep(MEMORY_PAUSE).await,
+            Err(_) if failures < READ_RETRIES => failures += 1,
+            Err(_) => return false,
         }
-        let _ = disk.warm(range.clone()).await;
     }
-    range.is_resident()
+    true
 }
 
 fn range(shard: &Shared, position: LogPosition, len: usize) -> Option<FileRange> {

@@ -7,6 +7,7 @@ use ringmq_io::{Disk, FileRange, UnixMillis};
 use super::fetch::{self, in_index};
 use crate::commitlog::held::HeldKey;
 use crate::error::ReadError;
+use crate::held::Pass;
 use crate::ids::{KeyHash, LogPosition};
 use crate::read::ReadLimit;
 use crate::shared::Shared;
@@ -96,15 +97,12 @@ async fn held(
     keys: RangeInclusive<HeldKey>,
     limit: ReadLimit,
 ) -> Result<Found, ReadError> {
+    let pass = Pass::new(keys, LogPosition::MAX);
     let listed = in_index(disk, shard, |index| {
-        index.held.list(&index.pages, keys.clone(), limit.records)
+        index.held.list(&index.pages, &pass, limit.records)
     });
     let (listed, mut found) = (listed.await?, Found::default());
-    let after = |key: HeldKey| HeldKey {
-        id: key.id + 1,
-        ..key
-    };
-    found.more_from = (listed.last.map(after)).filter(|key| keys.contains(key));
+    found.more_from = listed.rest.map(|rest| rest.first());
     for entry in listed.entries {
         if !found.has_room(limit, entry.len) {
             found.more_from = Some(entry.key);

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use ahash::AHashSet;
 use bytes::Bytes;
-use ringmq_io::{Disk, Now};
+use ringmq_io::{Disk, Now, UnixMillis};
 
 use super::RETRY_AFTER;
 use super::fetch::{self, in_index};
@@ -17,10 +17,13 @@ use crate::commitlog::table::Note;
 use crate::desk::Desk;
 use crate::error::{SettleError, WriteError};
 use crate::flush::group::Group;
+use crate::held::Pass;
 use crate::ids::LogPosition;
 use crate::shared::Shared;
 
 const RECORDS_PER_ROUND: usize = 512;
+/// Each may search the shelf.
+const SETTLEMENTS_PER_TURN: usize = 64;
 /// A damaged record is tried again after this long, in case its segment has been restored.
 const DAMAGE_PATIENCE: Duration = Duration::from_mins(1);
 
@@ -80,13 +83,10 @@ async fn fire(disk: &Disk, shard: &Shared) -> Option<()> {
         return Some(());
     }
     let (now, mut known) = (disk.now().unix, LogPosition(0));
-    let keys = HeldKey::default()..=HeldKey {
-        due: now,
-        id: LogPosition(u64::MAX),
-    };
+    let pass = Pass::new(HeldKey::all_due(UnixMillis(0)..=now), LogPosition::MAX);
     let listed = in_index(disk, shard, |index| {
         known = shard.tip();
-        (index.held).list(&index.pages, keys.clone(), RECORDS_PER_ROUND)
+        (index.held).list(&index.pages, &pass, RECORDS_PER_ROUND)
     });
     let mut listed = listed.await.ok()?;
     let Some(mut through) = listed.last else {
@@ -142,7 +142,10 @@ async fn settle(disk: &Disk, shard: &Shared, desk: &Settlements) {
     let (mut group, mut keys, mut staged) = (Group::default(), AHashSet::new(), Vec::new());
     // A second word on a record must wait to see what came of the first.
     let mut next = || (desk.asked.borrow_mut()).pop_front_if(|(_, asked)| keys.insert(asked.key));
-    for _ in 0..RECORDS_PER_ROUND {
+    for count in 1..=RECORDS_PER_ROUND {
+        if count % SETTLEMENTS_PER_TURN == 0 {
+            disk.pause().await;
+        }
         let has_room = group.max_frame_len() < shard.config.tuning.group_size;
         let Some((waiter, settlement)) = has_room.then(&mut next).flatten() else {
             break;

@@ -1,5 +1,7 @@
 //! What a frame's table says of held records.
 
+use std::ops::RangeInclusive;
+
 use bytes::{Buf, BufMut};
 use ringmq_io::UnixMillis;
 use serde::{Deserialize, Serialize};
@@ -38,6 +40,12 @@ pub struct Fired {
 impl HeldKey {
     /// The time of a record that waits for its owner's word.
     pub const NEVER: UnixMillis = UnixMillis(i64::MAX as u64);
+
+    /// The keys of all that is due in these times.
+    pub fn all_due(times: RangeInclusive<UnixMillis>) -> RangeInclusive<Self> {
+        let key = |&due, id| Self { due, id };
+        key(times.start(), LogPosition(0))..=key(times.end(), LogPosition::MAX)
+    }
 
     pub(crate) fn encode(&self, out: &mut Vec<u8>) {
         out.put_u64_le(self.due.0);

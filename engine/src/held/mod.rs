@@ -36,19 +36,38 @@ pub(crate) struct Shelf {
     first_in_runs: Option<HeldKey>,
 }
 
+/// A stretch of keys to go through, and how far that has come.
+#[derive(Clone)]
+pub(crate) struct Pass {
+    keys: RangeInclusive<HeldKey>,
+    /// Only records before this matter.
+    before: LogPosition,
+    /// Where the first of those keys is in some runs, by their first pages. It saves searching.
+    places: BTreeMap<PageNumber, u32>,
+}
+
+impl Pass {
+    pub fn first(&self) -> HeldKey {
+        *self.keys.start()
+    }
+
+    pub fn new(keys: RangeInclusive<HeldKey>, before: LogPosition) -> Self {
+        let places = BTreeMap::new();
+        Self {
+            keys,
+            before,
+            places,
+        }
+    }
+}
+
 /// Live entries in order of key.
 #[derive(Default)]
 pub(crate) struct Listed {
     pub entries: Vec<HeldEntry>,
     /// The last key looked at, live or not.
     pub last: Option<HeldKey>,
-}
-
-/// How far a pass over all runs has come.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Pass {
-    run: PageNumber,
-    index: u32,
+    pub rest: Option<Pass>,
 }
 
 impl Shelf {
@@ -60,21 +79,11 @@ impl Shelf {
             self.tail.insert(entry.key, entry);
         }
         if self.tail.len() >= run_len {
-            self.seal(now, pages);
-        }
-    }
-
-    fn seal(&mut self, now: LogPosition, pages: &mut Pages) {
-        let entries = Vec::from_iter(std::mem::take(&mut self.tail).into_values());
-        self.runs.extend(Run::write(&entries, pages));
-        self.sealed_to = now;
-        self.find_first_in_runs();
-    }
-
-    /// Puts all entries of records before `position` where a [`Pass`] finds them.
-    pub fn seal_before(&mut self, position: LogPosition, now: LogPosition, pages: &mut Pages) {
-        if self.tail.values().any(|entry| entry.position < position) {
-            self.seal(now, pages);
+            let entries = Vec::from_iter(std::mem::take(&mut self.tail).into_values());
+            self.runs
+                .extend(Run::write(&entries, self.sealed_to, pages));
+            self.sealed_to = now;
+            self.find_first_in_runs();
         }
     }
 
@@ -90,7 +99,7 @@ impl Shelf {
         if start > self.start {
             self.start = start;
             self.tail.retain(|_, entry| entry.position >= start);
-            self.runs.retain(|run| *run.positions.end() >= start);
+            self.runs.retain(|run| run.last_position >= start);
             self.find_first_in_runs();
         }
     }
@@ -136,47 +145,33 @@ impl Shelf {
 
     /// The live entry with this key.
     pub fn get(&self, pages: &Pages, key: HeldKey) -> Result<Option<HeldEntry>, PageFault> {
-        let newest = self.newest(pages, key, 0)?;
+        let mut newest = self.tail.get(&key).copied();
+        let mut runs = self.runs.iter().rev().filter(|run| run.may_have(key));
+        while newest.is_none()
+            && let Some(run) = runs.next()
+        {
+            newest = (run.read_from(pages, key)?.next()?).filter(|entry| entry.key == key);
+        }
         Ok(newest.filter(|entry| self.is_live(entry)))
     }
 
-    /// The newest entry with this key, in the tail or in the runs from `first_run` on.
-    fn newest(
-        &self,
-        pages: &Pages,
-        key: HeldKey,
-        first_run: usize,
-    ) -> Result<Option<HeldEntry>, PageFault> {
-        if let Some(&entry) = self.tail.get(&key) {
-            return Ok(Some(entry));
-        }
-        let runs = self.runs[first_run..].iter().rev();
-        for run in runs.filter(|run| run.may_have(key)) {
-            let entry = run.read_from(pages, key)?.next()?;
-            if entry.is_some_and(|entry| entry.key == key) {
-                return Ok(entry);
-            }
-        }
-        Ok(None)
-    }
-
-    /// Looks at the first `limit` keys in `keys`.
-    pub fn list(
-        &self,
-        pages: &Pages,
-        keys: RangeInclusive<HeldKey>,
-        limit: usize,
-    ) -> Result<Listed, PageFault> {
-        let overlaps = |run: &&Run| run.head <= *keys.end() && run.last >= *keys.start();
-        let mut readers = (self.runs.iter().filter(overlaps))
-            .map(|run| run.read_from(pages, *keys.start()))
-            .collect::<Result<Vec<RunReader>, _>>()?;
-        let mut tail = self.tail.range(keys.clone()).map(|(_, &entry)| entry);
+    /// Looks at the next `limit` keys of a pass.
+    pub fn list(&self, pages: &Pages, pass: &Pass, limit: usize) -> Result<Listed, PageFault> {
+        let (&first, &last) = (pass.keys.start(), pass.keys.end());
+        let matters =
+            |run: &&Run| run.head <= last && run.last >= first && *run.ids.start() < pass.before;
+        let open = |run: &Run| match pass.places.get(&run.first_page) {
+            Some(&index) => Ok(run.read_at(pages, index)),
+            None => run.read_from(pages, first),
+        };
+        let mut readers =
+            (self.runs.iter().filter(matters).map(open)).collect::<Result<Vec<RunReader>, _>>()?;
+        let mut tail = self.tail.range(first..=last).map(|(_, &entry)| entry);
         // Of equal keys the newest comes first, and the tail is the last and newest source.
         let (sources, mut heap) = (readers.len() + 1, BinaryHeap::new());
         let mut advance = |source: usize, heap: &mut BinaryHeap<_>| {
             let next = match readers.get_mut(source) {
-                Some(reader) => reader.next()?.filter(|entry| keys.contains(&entry.key)),
+                Some(reader) => reader.next()?.filter(|entry| entry.key <= last),
                 None => tail.next(),
             };
             heap.extend(next.map(|entry| (Reverse(entry.key), source, entry)));
@@ -184,46 +179,28 @@ impl Shelf {
         };
         (0..sources).try_for_each(|source| advance(source, &mut heap))?;
         let (mut listed, mut looked_at) = (Listed::default(), 0);
-        while looked_at < limit
-            && let Some((_, source, entry)) = heap.pop()
-        {
-            if listed.last.replace(entry.key) != Some(entry.key) {
-                listed.entries.extend(self.is_live(&entry).then_some(entry));
-                looked_at += 1;
+        while let Some(&(_, source, entry)) = heap.peek() {
+            if listed.last != Some(entry.key) {
+                if looked_at == limit {
+                    // Each reader is one past what it has on the heap.
+                    let places = readers
+                        .iter()
+                        .map(|reader| (reader.first_page, reader.index - 1));
+                    let (keys, places) = (entry.key..=last, places.collect());
+                    listed.rest = Some(Pass {
+                        keys,
+                        places,
+                        ..*pass
+                    });
+                    break;
+                }
+                (listed.last, looked_at) = (Some(entry.key), looked_at + 1);
+                let is_wanted = entry.position < pass.before && self.is_live(&entry);
+                listed.entries.extend(is_wanted.then_some(entry));
             }
+            heap.pop();
             advance(source, &mut heap)?;
         }
         Ok(listed)
-    }
-
-    /// The live entries among the next few, of sealed records before `position`, and where to go on.
-    pub fn live_before(
-        &self,
-        pages: &Pages,
-        position: LogPosition,
-        pass: Pass,
-        limit: usize,
-    ) -> Result<Option<(Vec<HeldEntry>, Pass)>, PageFault> {
-        let first = self.runs.partition_point(|run| run.first_page < pass.run);
-        let mut later = self.runs.iter().enumerate().skip(first);
-        let Some((number, run)) = later.find(|(_, run)| *run.positions.start() < position) else {
-            return Ok(None);
-        };
-        let resume_at = (run.first_page == pass.run).then_some(pass.index);
-        let (mut reader, mut live) = (run.read_at(pages, resume_at.unwrap_or(0)), Vec::new());
-        for _ in 0..limit {
-            let Some(entry) = reader.next()? else {
-                let run = PageNumber(run.first_page.0 + 1);
-                return Ok(Some((live, Pass { run, index: 0 })));
-            };
-            if entry.position < position
-                && self.is_live(&entry)
-                && self.newest(pages, entry.key, number + 1)?.is_none()
-            {
-                live.push(entry);
-            }
-        }
-        let (run, index) = (run.first_page, reader.index);
-        Ok(Some((live, Pass { run, index })))
     }
 }

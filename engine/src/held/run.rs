@@ -3,12 +3,15 @@
 use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::commitlog::held::{HELD_ENTRY_LEN, HeldEntry, HeldKey};
 use crate::cq::pages::{PAYLOAD_LEN, PageCache, PageFault, PageNumber, Pages};
 use crate::ids::LogPosition;
 
 const ENTRIES_PER_PAGE: usize = PAYLOAD_LEN / HELD_ENTRY_LEN;
+/// With four bits for each, about one look in 200 is in vain.
+const IDS_PER_FILTER_WORD: usize = 4;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Run {
@@ -20,13 +23,17 @@ pub(super) struct Run {
     pub head: HeldKey,
     pub last: HeldKey,
     pub ids: RangeInclusive<LogPosition>,
-    pub positions: RangeInclusive<LogPosition>,
+    /// Records from this id on were first held after the run before this one was written.
+    own_from: LogPosition,
+    /// A Bloom filter of the older ids. One recall would otherwise put all ids since in range.
+    older_ids: Vec<u64>,
+    pub last_position: LogPosition,
     /// What the records from the head on take in the log.
     pub bytes: u64,
 }
 
 pub(super) struct RunReader<'a> {
-    first_page: PageNumber,
+    pub first_page: PageNumber,
     len: u32,
     pages: PageCache<'a>,
     pub index: u32,
@@ -34,18 +41,24 @@ pub(super) struct RunReader<'a> {
 
 impl Run {
     /// `entries` must be sorted. None make no run.
-    pub fn write(entries: &[HeldEntry], pages: &mut Pages) -> Option<Self> {
-        let span = |of: fn(&HeldEntry) -> LogPosition| {
-            Some(entries.iter().map(of).min()?..=entries.iter().map(of).max()?)
-        };
+    pub fn write(entries: &[HeldEntry], own_from: LogPosition, pages: &mut Pages) -> Option<Self> {
+        let ids = || entries.iter().map(|entry| entry.key.id);
+        let older = || ids().filter(|&id| id < own_from);
+        let mut older_ids = vec![0; older().count().div_ceil(IDS_PER_FILTER_WORD)];
+        for id in older() {
+            let (word, bits) = filter_bits(id, older_ids.len());
+            older_ids[word] |= bits;
+        }
         let run = Self {
             first_page: pages.next(),
             len: entries.len() as u32,
             skipped: 0,
             head: entries.first()?.key,
             last: entries.last()?.key,
-            ids: span(|entry| entry.key.id)?,
-            positions: span(|entry| entry.position)?,
+            ids: ids().min()?..=ids().max()?,
+            own_from,
+            older_ids,
+            last_position: entries.iter().map(|entry| entry.position).max()?,
             bytes: entries.iter().map(HeldEntry::bytes_in_log).sum(),
         };
         let mut payload = Vec::with_capacity(PAYLOAD_LEN);
@@ -53,13 +66,21 @@ impl Run {
             payload.clear();
             page.iter().for_each(|entry| entry.encode(&mut payload));
             payload.resize(PAYLOAD_LEN, 0);
-            pages.push(&payload, *run.positions.end() + 1);
+            pages.push(&payload, run.last_position + 1);
         }
         Some(run)
     }
 
     pub fn may_have(&self, key: HeldKey) -> bool {
-        self.ids.contains(&key.id) && (self.head..=self.last).contains(&key)
+        let is_in_filter = || {
+            let (word, bits) = filter_bits(key.id, self.older_ids.len());
+            self.older_ids
+                .get(word)
+                .is_some_and(|word| word & bits == bits)
+        };
+        self.ids.contains(&key.id)
+            && (self.head..=self.last).contains(&key)
+            && (key.id >= self.own_from || is_in_filter())
     }
 
     pub fn read_at<'a>(&self, pages: &'a Pages, index: u32) -> RunReader<'a> {
@@ -129,4 +150,15 @@ impl RunReader<'_> {
         let payload = (self.pages).read(PageNumber(self.first_page.0 + page as u64))?;
         HeldEntry::take(&mut &payload[at..]).ok_or(PageFault::Damaged)
     }
+}
+
+/// Which of so many words stands for an id, and which bits there.
+fn filter_bits(id: LogPosition, words: usize) -> (usize, u64) {
+    let hash = xxh3_64(&id.0.to_le_bytes());
+    let bits = [0, 6, 12, 18].map(|shift| 1 << (hash >> shift & 63));
+    let word = ((hash >> 32) * words as u64) >> 32;
+    (
+        word as usize,
+        bits.into_iter().fold(0, |all, bit| all | bit),
+    )
 }

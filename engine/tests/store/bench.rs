@@ -7,9 +7,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use ringmq_engine::{
-    Config, DataFolder, Metadata, OpenError, Placement, QueueId, QueueOffset, ReadError, ReadLimit,
-    Record, RecordKind, RetentionPolicy, ShardId, Status, Store, Survey, TagHash, Ticket, Tuning,
-    Unread, WriteError, survey,
+    Config, DataFolder, Found, KeyHash, LookUp, Metadata, OpenError, Placement, QueueId,
+    QueueOffset, ReadError, ReadLimit, Record, RecordKind, RetentionPolicy, ShardId, Status, Store,
+    Survey, TagHash, Ticket, Tuning, Unread, WriteError, survey,
 };
 use ringmq_io::Io;
 use ringmq_io::sim::{Crash, Sim, SimIo};
@@ -18,6 +18,8 @@ pub const ROOT: &str = "/data";
 pub const SEGMENT: u64 = 8192;
 pub const A: QueueId = QueueId(1);
 pub const B: QueueId = QueueId(2);
+/// Messages get so many keys in turn.
+pub const KEYS: u64 = 100;
 
 pub fn small_config() -> Config {
     Config {
@@ -38,6 +40,20 @@ pub fn small_config() -> Config {
 /// What the message at `offset` holds, in any queue.
 pub fn body(offset: u64) -> Vec<u8> {
     format!("{offset:>200}").into_bytes()
+}
+
+pub fn number_in(bytes: &[u8]) -> u64 {
+    let number = str::from_utf8(bytes).unwrap().trim_start().parse().unwrap();
+    assert_eq!(bytes, body(number));
+    number
+}
+
+pub fn record(offset: u64) -> Record {
+    Record {
+        tag: TagHash(0),
+        keys: [KeyHash(offset % KEYS)].into_iter().collect(),
+        bytes: body(offset).into(),
+    }
 }
 
 /// Queue [`A`] is needed from some offset on.
@@ -104,7 +120,7 @@ impl Bench {
         self.try_restart(Crash::PowerCut, meddle).unwrap()
     }
 
-    fn run_until<T>(&mut self, mut found: impl FnMut(&mut Store) -> Option<T>) -> T {
+    pub fn run_until<T>(&mut self, mut found: impl FnMut(&mut Store) -> Option<T>) -> T {
         let give_up = self.sim.now().instant + Duration::from_hours(1);
         let found = self.store.run_until(&mut self.io, |store| {
             assert!(self.sim.now().instant < give_up, "waited in vain");
@@ -129,11 +145,6 @@ impl Bench {
     /// Appends `count` messages to a queue in one frame.
     pub fn append(&mut self, queue: QueueId, count: u64) -> Result<Vec<Placement>, WriteError> {
         let first = self.store.bounds(queue).end.0;
-        let record = |offset| Record {
-            tag: TagHash(0),
-            keys: Default::default(),
-            bytes: body(offset).into(),
-        };
         let records: Vec<_> = (first..first + count).map(record).collect();
         let ticket = self
             .store
@@ -147,6 +158,11 @@ impl Bench {
             .step_by(4)
             .map(|done| self.append(queue, (count - done).min(4)).unwrap());
         frames.flatten().collect()
+    }
+
+    pub fn look_up(&mut self, asked: LookUp) -> Found {
+        self.store.look_up(&self.io, asked, 0);
+        self.run_until(|store| store.next_found()).1.unwrap()
     }
 
     pub fn put(&mut self, key: &str, value: &str) -> Result<(), WriteError> {
@@ -182,16 +198,11 @@ impl Bench {
             self.run_until(|store| store.next_warmed()).1?;
         };
         let bytes = records.runs.iter().flat_map(|run| run.read(<[u8]>::to_vec));
-        let number = |bytes: &[u8]| {
-            let number = str::from_utf8(bytes).unwrap().trim_start().parse().unwrap();
-            assert_eq!(bytes, body(number));
-            number
-        };
         Ok((
             bytes
                 .collect::<Vec<_>>()
                 .chunks(body(0).len())
-                .map(number)
+                .map(number_in)
                 .collect(),
             records.next.0,
         ))

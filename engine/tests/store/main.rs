@@ -3,5 +3,7 @@
 
 mod bench;
 mod damage;
+mod held;
+mod keys;
 mod recovery;
 mod retention;

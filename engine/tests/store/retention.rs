@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use ringmq_engine::{Config, Retention, WriteError};
-use ringmq_io::sim::Faults;
+use ringmq_io::sim::{Crash, Faults};
 
 use crate::bench::*;
 
@@ -173,4 +173,20 @@ fn the_size_cap_deletes_unexpired_messages_only_when_forced() {
         kept.start > 0 && (kept.end - kept.start) * 200 > SMALL_DISK * 2 / 5,
         "{kept:?}"
     );
+}
+
+/// Otherwise a bit flipped in the last frame would pass for a torn write, and that frame be cut.
+#[test]
+fn the_last_frame_is_vouched_for_although_later_ones_find_no_room() {
+    let mut bench = with(Retention::default());
+    bench.fill(A, 1);
+    bench.idle(MOMENT);
+    set_capacity(&bench, bench.sim.used_bytes());
+    let last = bench.fill(A, 1)[0];
+    let too_large = "x".repeat(3 * SEGMENT as usize);
+    assert!(bench.put("key", &too_large).is_err());
+    bench.idle(Duration::from_secs(1));
+    let meddle = |sim: &_| flip(sim, last.position.0);
+    let mut bench = bench.try_restart(Crash::PowerCut, meddle).unwrap();
+    assert_eq!(bench.unreadable(A), [1]);
 }

@@ -64,15 +64,24 @@ impl Sim {
     }
 
     pub fn now(&self) -> Now {
-        let elapsed = self.world.borrow().elapsed;
+        let World {
+            elapsed,
+            clock_error,
+            ..
+        } = *self.world.borrow();
         Now {
             instant: self.origin + elapsed,
-            unix: UnixMillis(START.0 + elapsed.as_millis() as u64),
+            unix: START + (elapsed + clock_error),
         }
     }
 
     pub fn skip_time(&self, time: Duration) {
         self.world.borrow_mut().elapsed += time;
+    }
+
+    /// Makes the wall clock wrong by this much, from now on.
+    pub fn set_clock_ahead(&self, error: Duration) {
+        self.world.borrow_mut().clock_error = error;
     }
 
     pub fn set_faults(&self, faults: Faults) {

@@ -21,6 +21,7 @@ const READS_BETWEEN_ERRORS: u64 = 4;
 pub(super) struct World {
     pub random: Rng,
     pub elapsed: Duration,
+    pub clock_error: Duration,
     pub tree: Tree,
     pub faults: Faults,
     pub struck: Struck,
@@ -71,6 +72,7 @@ impl World {
         Self {
             random: Rng::with_seed(seed),
             elapsed: Duration::ZERO,
+            clock_error: Duration::ZERO,
             tree: Tree::new(),
             faults: Faults::default(),
             struck: Struck::default(),

@@ -2,6 +2,7 @@
 
 mod broker;
 mod client;
+mod features;
 mod http;
 mod ledger;
 mod load;
@@ -15,6 +16,7 @@ use std::io::Write;
 
 pub use broker::{Broker, SMALL_SEGMENTS, serve};
 pub use client::{Client, connection, raw_connection, write_fields};
+pub use features::bodies;
 pub use ledger::Ledger;
 pub use load::interrupt_load;
 pub use loop_disk::LoopDisk;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use ahash::AHashSet;
-use ringmq_broker::Pulled;
+use ringmq_broker::{Filter, Pulled};
 use ringmq_remoting::Excerpt;
 use ringmq_remoting::body::{ConsumerData, MessageModel};
 use ringmq_remoting::message::Records;
@@ -19,7 +19,7 @@ use super::members::Member;
 use super::state::{Clash, State};
 use crate::failure::Failure;
 use crate::filter::{self, Wish};
-use crate::mail::ToConnection;
+use crate::mail::{ConnectionId, ToConnection};
 use crate::subscriptions::Contest;
 
 const REASON: &str = "only another member of the group subscribed to it";
@@ -34,22 +34,70 @@ pub(super) fn wishes(member: &Member<ConsumerData>) -> BTreeMap<&str, Wish<'_>> 
 
 /// To be called when the group's members, or what they want, have changed.
 pub(super) fn review(state: &State, group: &str) {
-    let (consumers, now) = (state.consumers(), Instant::now());
+    let consumers = state.consumers();
     let members: Vec<_> = (consumers.of(group))
         .filter(|(_, member)| member.role.message_model == MessageModel::Clustering)
         .map(|(connection, member)| (connection, &member.client_id, wishes(member)))
         .collect();
-    let mut by_topic = BTreeMap::<_, (usize, BTreeSet<_>)>::new();
-    for (&topic, wish) in members.iter().flat_map(|(.., wishes)| wishes) {
-        let (count, wishes) = by_topic.entry(topic).or_default();
-        *count += 1;
-        wishes.insert(wish);
+    let mut by_topic = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
+    for (connection, _, wishes) in &members {
+        for (&topic, wish) in wishes {
+            (by_topic.entry(topic).or_default().entry(wish).or_default()).push(*connection);
+        }
     }
-    by_topic.retain(|_, (count, wishes)| *count < members.len() || wishes.len() > 1);
-
     let old = state.clashes().remove(group).unwrap_or_default();
     let (mut new, mut ids) = (Clash::default(), AHashSet::new());
     new.shared_id = (members.iter()).find_map(|&(_, id, _)| (!ids.insert(id)).then(|| id.clone()));
+    for (&topic, wishes) in &by_topic {
+        if wishes.values().map(Vec::len).sum::<usize>() < members.len() {
+            new.partial.insert(topic.into());
+        }
+        if wishes.len() > 1 {
+            let since = old.contested.get(topic).copied();
+            contest(
+                state,
+                &mut new,
+                topic,
+                wishes,
+                since.unwrap_or_else(Instant::now),
+            );
+        }
+    }
+    warn_of_news(state, group, &old, &new);
+    for &connection in BTreeSet::from_iter(old.contests.keys().chain(new.contests.keys())) {
+        let contests = new.contests.get(&connection).cloned().unwrap_or_default();
+        state.tell(connection, ToConnection::Contested(group.into(), contests));
+    }
+    if new.kinds().next().is_some() {
+        state.clashes().insert(group.into(), new);
+    }
+}
+
+/// `wishes` has the connections of the members with each.
+fn contest(
+    state: &State,
+    clash: &mut Clash,
+    topic: &str,
+    wishes: &BTreeMap<&Wish, Vec<ConnectionId>>,
+    since: Instant,
+) {
+    clash.contested.insert(topic.into(), since);
+    // A member whose filter does not compile gets nothing, and must not hold the others up.
+    let nothing = |_| Filter::by_content(0, |_| false);
+    let compile = |wish: &&Wish| wish.compile(&state.options).unwrap_or_else(nothing);
+    let filters: Arc<[_]> = wishes.keys().map(compile).collect();
+    for (own, connections) in wishes.values().enumerate() {
+        let contest = Contest {
+            only_theirs: filter::only_others(filters.clone(), own),
+            patience_ends: since + state.options.clash_patience,
+        };
+        for &connection in connections {
+            (clash.contests.entry(connection).or_default()).insert(topic.into(), contest.clone());
+        }
+    }
+}
+
+fn warn_of_news(state: &State, group: &str, old: &Clash, new: &Clash) {
     if let (None, Some(id)) = (&old.shared_id, &new.shared_id) {
         tracing::warn!(
             "two members of the group {group} have the client id {}, so both consume the same \
@@ -57,41 +105,19 @@ pub(super) fn review(state: &State, group: &str) {
             Excerpt::new(id)
         );
     }
-    let mut contests = BTreeMap::new();
-    for (&topic, (_, wishes)) in &by_topic {
-        let since = old.topics.get(topic).copied().unwrap_or_else(|| {
-            tracing::warn!(
-                "members of the group {group} subscribe to the topic {} differently. Messages that \
-                 only some want wait for up to {:?}, and then become dead letters",
-                Excerpt::new(topic),
-                state.options.clash_patience
-            );
-            now
-        });
-        new.topics.insert(topic.into(), since);
-        let compile = |wish: &&Wish| wish.compile(&state.options).unwrap_or_default();
-        let filters: Arc<[_]> = wishes.iter().map(compile).collect();
-        for (own, &wish) in wishes.iter().enumerate().filter(|_| wishes.len() > 1) {
-            let contest = Contest {
-                only_theirs: filter::only_others(filters.clone(), own),
-                patience_ends: since + state.options.clash_patience,
-            };
-            contests.insert((topic, wish), contest);
-        }
+    for topic in new.partial.difference(&old.partial).map(Excerpt::new) {
+        tracing::warn!(
+            "only some members of the group {group} subscribe to the topic {topic}. The queues that \
+             fall to the others wait until all do"
+        );
     }
-    if !(old.topics.is_empty() && new.topics.is_empty()) {
-        for (connection, _, wishes) in &members {
-            let own = wishes.iter().filter_map(|(&topic, wish)| {
-                Some((topic.into(), contests.get(&(topic, wish))?.clone()))
-            });
-            state.tell(
-                *connection,
-                ToConnection::Contested(group.into(), own.collect()),
-            );
-        }
-    }
-    if new.kinds().next().is_some() {
-        state.clashes().insert(group.into(), new);
+    for topic in (new.contested.keys()).filter(|&topic| !old.contested.contains_key(topic)) {
+        tracing::warn!(
+            "members of the group {group} subscribe to the topic {} differently. Messages that only \
+             some want wait for up to {:?}, and then become dead letters",
+            Excerpt::new(topic),
+            state.options.clash_patience
+        );
     }
 }
 

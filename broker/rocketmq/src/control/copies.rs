@@ -21,12 +21,14 @@ const REPLACED: [&str; 7] = [
     properties::DLQ_REASON,
 ];
 
-/// Sends a message on its way at once. The future ends when it has committed.
+/// Sends a message on its way at once, with `added` among its properties. The future ends when it
+/// has committed.
 pub(super) fn store(
     state: &State,
     topic: &Topic,
     fields: NewRecord,
-    properties: &[u8],
+    original_properties: &[u8],
+    added: &[(&str, &str)],
     hold: Option<Hold>,
 ) -> Result<impl Future<Output = Result<Reply, Refusal>> + use<>, Failure> {
     let index = fields.queue_id.checked_rem(topic.settings.write_queues);
@@ -34,6 +36,9 @@ pub(super) fn store(
         let remark = format_args!("the topic {} has no queue to write to", topic.name);
         return Err(Failure::new(response::NO_PERMISSION, remark));
     };
+    let is_kept = |key: &[u8]| REPLACED.iter().all(|name| name.as_bytes() != key);
+    let mut own = properties::filtered(original_properties, is_kept);
+    (added.iter()).for_each(|(key, value)| properties::push(&mut own, key, value));
     let record = state.encoder().encode(&Draft {
         fields: NewRecord {
             topic: &topic.name,
@@ -43,33 +48,38 @@ pub(super) fn store(
         },
         topic: topic.id,
         inherited: &[],
-        properties,
-        meaning: Meaning::of(properties),
+        properties: &own,
+        original_properties: Some(original_properties),
+        meaning: Meaning::of(&own),
         hold,
     })?;
-    Ok((state.link).ask(queue.shard, encoder::store(queue, record, hold)))
+    Ok((state.link).ask(queue.shard, encoder::store(queue, [record].into(), hold)))
 }
 
-/// The properties of a copy that a consumer will show as the original, and then `added`.
-pub(super) fn properties_of(original: &Record, added: &[(&str, &str)]) -> Vec<u8> {
-    let mut copy = Vec::new();
+/// The same for a retry or, with the reason, a dead letter. Consumers show it as the original.
+pub(super) fn store_next_try(
+    state: &State,
+    topic: &Topic,
+    original: &Record,
+    reason: Option<&str>,
+    hold: Option<Hold>,
+) -> Result<impl Future<Output = Result<Reply, Refusal>> + use<>, Failure> {
     let id = original.offset_id().to_string();
-    for (key, value) in [
+    let mut added = vec![
         (properties::RETRY_TOPIC, original.topic),
         (properties::ORIGIN_MESSAGE_ID, &id),
-    ] {
-        // A copy of a copy has both already.
-        if original.property(key).is_none() {
-            properties::push(&mut copy, key, value);
-        }
-    }
-    let is_kept = |key: &[u8]| REPLACED.iter().all(|name| name.as_bytes() != key);
-    copy.extend(properties::filtered(original.properties, is_kept));
-    (added.iter()).for_each(|(key, value)| properties::push(&mut copy, key, value));
-    copy
+    ];
+    // A copy of a copy has both already.
+    added.retain(|(key, _)| original.property(key).is_none());
+    added.extend(reason.map(|reason| (properties::DLQ_REASON, reason)));
+    let fields = NewRecord {
+        reconsume_times: original.reconsume_times.saturating_add(1),
+        ..original.into()
+    };
+    store(state, topic, fields, original.properties, &added, hold)
 }
 
-/// Copies records to a group's dead-letter queue, each with the reason.
+/// Copies records to a group's dead-letter queue.
 pub(super) async fn bury(
     state: &State,
     group: &str,
@@ -77,14 +87,7 @@ pub(super) async fn bury(
     reason: &str,
 ) -> Result<(), Failure> {
     let topic = create::dead_letter_topic(state, group).await?;
-    let copy = |original: &Record| {
-        let fields = NewRecord {
-            reconsume_times: original.reconsume_times.saturating_add(1),
-            ..original.into()
-        };
-        let properties = properties_of(original, &[(properties::DLQ_REASON, reason)]);
-        store(state, &topic, fields, &properties, None)
-    };
+    let copy = |original| store_next_try(state, &topic, original, Some(reason), None);
     for stored in records.iter().map(copy).collect::<Vec<_>>() {
         stored?.await?;
     }

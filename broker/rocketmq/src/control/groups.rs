@@ -5,8 +5,8 @@ use std::time::Instant;
 use ringmq_broker::{Change, Group, GroupSettings};
 use ringmq_engine::QueueId;
 use ringmq_remoting::body::{
-    Body, ConsumerConnections, GroupConfig, GroupConfigs, LockRequest, LockedQueues, MessageQueue,
-    ProducerConnections,
+    Body, ConsumeFromWhere, ConsumerConnections, GroupConfig, GroupConfigs, LockRequest,
+    LockedQueues, MessageQueue, ProducerConnections,
 };
 use ringmq_remoting::code::response;
 use ringmq_remoting::name::validate_group;
@@ -15,6 +15,7 @@ use ringmq_remoting::{Command, Excerpt};
 use super::members::check_client_id;
 use super::state::State;
 use crate::failure::Failure;
+use crate::reply::Answer;
 
 pub(super) async fn configure(state: &State, command: &Command<'_>) -> Result<(), Failure> {
     let config = GroupConfig::decode(command.body)?;
@@ -62,6 +63,18 @@ pub(super) fn all_configs(state: &State) -> Vec<u8> {
         subscription_group_table,
     }
     .encode()
+}
+
+/// A consumer looks for its start time only when it is told that there is no offset.
+pub(super) fn first_offset(state: &State, group: &str) -> Result<Answer, Failure> {
+    let consumers = state.consumers();
+    let mut starts = consumers
+        .of(group)
+        .map(|(_, member)| member.role.consume_from_where);
+    match starts.any(|start| start == ConsumeFromWhere::Timestamp) {
+        true => Err(Failure::no_offset()),
+        false => Ok(Answer::default().field("offset", 0)),
+    }
 }
 
 pub(super) fn consumer_connections(state: &State, command: &Command) -> Result<Vec<u8>, Failure> {

@@ -203,6 +203,7 @@ async fn carry_out(
                 answer => response(command.head, answer),
             }
         }
+        Job::FirstOffset(head, group) => response(head, groups::first_offset(state, &group)),
         Job::Pull(head, group, pulled) => match clash::bury_passed(state, &group, &pulled).await {
             Ok(()) => {
                 let mut bytes = Vec::new();

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ringmq_broker::{Bell, Borrow, Borrowed, Loan, Queue, Reply, Request, TopicId};
+use ringmq_broker::{Bell, Borrow, Borrowed, Filter, Loan, Queue, Reply, Request, TopicId};
 use ringmq_engine::{QueueId, QueueOffset, ReadLimit, ShardId};
 use ringmq_io::UnixMillis;
-use ringmq_remoting::body::{BatchAcks, Body};
+use ringmq_remoting::body::{BatchAck, BatchAcks, Body};
 use ringmq_remoting::code::response;
 use ringmq_remoting::name::RETRY_PREFIX;
 use ringmq_remoting::{Command, message};
@@ -18,11 +18,12 @@ use super::state::{Client, State};
 use crate::failure::Failure;
 use crate::filter;
 use crate::reply::{Answer, Piece};
-use crate::requests::{check_permission, in_topic, invisible_time, queue_in, readable_queue};
+use crate::requests::{
+    MAX_BYTES, MAX_PATIENCE, check_permission, in_topic, invisible_time, queue_in, readable_queue,
+};
 
 const MAX_MESSAGES: usize = 32;
-const MAX_BYTES: usize = 1 << 20;
-const MAX_PATIENCE: Duration = Duration::from_mins(5);
+const MAX_ACKNOWLEDGEMENTS: usize = 1 << 16;
 /// A core is asked about no more queues than this at a time.
 const QUEUES_AT_ONCE: usize = 256;
 /// What tells a client that its receipts are of an orderly POP.
@@ -64,7 +65,7 @@ pub(super) async fn pop(
     // Each POP starts at another queue, so that none is starved.
     let turn = (state.new_opaque() as usize).checked_rem(queues.len());
     queues.rotate_left(turn.unwrap_or(0));
-    let bell = state.pop_bell(topic, &group.name);
+    let bell = state.pop_bell(topic, index.try_into().ok(), &group.name);
     let borrow = |queues: &[QueueId]| Borrow {
         queues: queues.into(),
         group: group.name.clone(),
@@ -73,14 +74,17 @@ pub(super) async fn pop(
             bytes: MAX_BYTES,
         },
         filter: filter.clone(),
+        only_theirs: only_theirs(state, client, &group.name, name),
         time,
         in_order,
         from_first,
         bell: bell.clone().into(),
     };
     let deadline = Instant::now() + patience.min(MAX_PATIENCE);
-    let borrowed =
-        wait_for_some(state, client, &by_shard(&queues), borrow, &bell, deadline).await?;
+    let borrowed = wait_for_some(state, client, &by_shard(&queues), borrow, &bell, deadline).await;
+    // A ring wakes one POP, so each passes it on as it leaves.
+    bell.0.notify_one();
+    let borrowed = borrowed?;
     let answer = match borrowed.loans.is_empty() {
         true if patience.is_zero() => Answer {
             code: response::PULL_NOT_FOUND,
@@ -93,10 +97,19 @@ pub(super) async fn pop(
         false => with_messages(name, borrowed.loans),
     };
     Ok(answer
-        .field("popTime", UnixMillis::now().0)
+        .field(
+            "popTime",
+            borrowed.until.0.saturating_sub(time.as_millis() as u64),
+        )
         .field("invisibleTime", time.as_millis())
         .field("reviveQid", if in_order { ORDERLY_REVIVE_QUEUE } else { 0 })
         .field("restNum", borrowed.left))
+}
+
+fn only_theirs(state: &State, client: &Client, group: &str, topic: &str) -> Option<Filter> {
+    let clashes = state.clashes();
+    let contests = clashes.get(group)?.contests.get(&client.connection)?;
+    Some(contests.get(topic)?.only_theirs.clone())
 }
 
 /// Shards come in the order of their first queues.
@@ -120,15 +133,13 @@ async fn wait_for_some(
     deadline: Instant,
 ) -> Result<Borrowed, Failure> {
     loop {
-        // From before the asking, so that no ring is missed.
-        let rung = bell.0.notified();
         let (mut all, mut refused) = (Borrowed::default(), None);
         for (shard, queues) in shards {
             let request = Request::Borrow(Box::new(borrow(queues)));
             match state.link.ask(*shard, request).await {
                 Ok(Reply::Borrowed(borrowed)) if borrowed.loans.is_empty() => {
                     all.left += borrowed.left;
-                    all.more_at = all.more_at.into_iter().chain(borrowed.more_at).min();
+                    all.expect_more_at(borrowed.more_at);
                 }
                 Ok(Reply::Borrowed(borrowed)) => return Ok(borrowed),
                 Ok(other) => unreachable!("{other:?} answers a borrower"),
@@ -141,7 +152,7 @@ async fn wait_for_some(
             biased;
             () = client.ended() => return Ok(all),
             () = tokio::time::sleep_until(deadline) => return Ok(all),
-            () = rung => {}
+            () = bell.0.notified() => {}
             () = tokio::time::sleep(more_in.unwrap_or(MAX_PATIENCE)) => {}
         }
     }
@@ -187,8 +198,16 @@ fn with_messages(topic: &str, loans: Vec<Loan>) -> Answer {
 }
 
 pub(super) async fn acknowledge_many(state: &State, command: &Command<'_>) -> Result<(), Failure> {
-    let mut requests = Vec::new();
-    for ack in BatchAcks::decode(command.body)?.acks {
+    let (acks, mut requests) = (BatchAcks::decode(command.body)?.acks, Vec::new());
+    if (acks.iter().flat_map(BatchAck::offsets))
+        .nth(MAX_ACKNOWLEDGEMENTS)
+        .is_some()
+    {
+        let remark =
+            format_args!("a batch may acknowledge at most {MAX_ACKNOWLEDGEMENTS} messages");
+        return Err(Failure::invalid(remark));
+    }
+    for ack in acks {
         let queue = in_topic(&state.catalog, &ack.topic, |topic| {
             queue_in(topic, ack.queue_id)
         })?;

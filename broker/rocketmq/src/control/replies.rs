@@ -59,7 +59,7 @@ pub(super) async fn pass_on(
     }
 
     let fields = fields_of(&header, command.body, client.address, &state.options);
-    copies::store(state, &topic, fields, header.properties, None)?.await?;
+    copies::store(state, &topic, fields, header.properties, &[], None)?.await?;
     Ok(Answer::default()
         .field("msgId", 0)
         .field("queueId", header.queue_id)

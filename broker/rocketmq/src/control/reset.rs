@@ -73,18 +73,12 @@ pub(super) async fn reset(state: &State, command: &Command<'_>) -> Result<Vec<u8
     }
     let start = |(Queue { shard, id: queue }, offset)| {
         let group = group.name.clone();
-        let request = match models[..] {
-            [] => Request::CommitOffset {
-                queue,
-                group,
-                offset,
-                awaited: true,
-            },
-            _ => Request::ResetOffset {
-                queue,
-                group,
-                offset,
-            },
+        let is_online = !models.is_empty();
+        let request = Request::ResetOffset {
+            queue,
+            group,
+            offset,
+            is_online,
         };
         state.link.ask(shard, request)
     };

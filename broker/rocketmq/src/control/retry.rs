@@ -2,7 +2,7 @@
 
 use ringmq_io::UnixMillis;
 use ringmq_remoting::code::request;
-use ringmq_remoting::message::{NewRecord, Record};
+use ringmq_remoting::message::Record;
 use ringmq_remoting::{Command, Head, Language};
 
 use super::find::{self, Kinds};
@@ -10,6 +10,7 @@ use super::state::State;
 use super::{copies, create};
 use crate::failure::Failure;
 use crate::meaning::Hold;
+use crate::topics::{OUT_OF_TRIES, max_retries};
 
 /// The first retry waits for this level, which is 10 s, and each later one for the next.
 const FIRST_LEVEL: u32 = 3;
@@ -21,13 +22,12 @@ pub(super) async fn send_back(state: &State, command: &Command<'_>) -> Result<()
     let found = find::at(state, fields.required("offset")?, Kinds::Queued).await?;
     let bytes = found.read(<[u8]>::to_vec);
     let (original, _) = Record::decode(&bytes)?;
-    let settings = create::group(state, name).await?.settings.clone();
+    let group = create::group(state, name).await?;
     let tries = u32::try_from(original.reconsume_times).unwrap_or(0);
-    let max = (asked_max.and_then(|max| max.try_into().ok())).unwrap_or(settings.max_retries);
     let level = match u32::try_from(level) {
         Err(_) => Err("the consumer asked for no retry"),
-        _ if tries >= max => Err("the consumer failed on every try"),
-        _ if settings.retry_queues == 0 => Err("the group has no retry queue"),
+        _ if tries >= max_retries(asked_max, &group) => Err(OUT_OF_TRIES),
+        _ if group.settings.retry_queues == 0 => Err("the group has no retry queue"),
         Ok(0) => Ok(FIRST_LEVEL.saturating_add(tries)),
         Ok(level) => Ok(level),
     };
@@ -36,13 +36,8 @@ pub(super) async fn send_back(state: &State, command: &Command<'_>) -> Result<()
         Err(reason) => return copies::bury(state, name, &[original], reason).await,
     };
     let topic = create::retry_topic(state, name).await?;
-    let fields = NewRecord {
-        reconsume_times: original.reconsume_times.saturating_add(1),
-        ..(&original).into()
-    };
-    let properties = copies::properties_of(&original, &[]);
     let hold = Hold::after_level(level, &state.options, UnixMillis::now());
-    copies::store(state, &topic, fields, &properties, Some(hold))?.await?;
+    copies::store_next_try(state, &topic, &original, None, Some(hold))?.await?;
     Ok(())
 }
 

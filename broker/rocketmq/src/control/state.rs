@@ -1,6 +1,6 @@
 //! What the control thread's handlers share.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -18,6 +18,7 @@ use crate::encoder::Encoder;
 use crate::mail::{ConnectionId, Mail, ToConnection};
 use crate::namesrv::NameServer;
 use crate::options::Options;
+use crate::subscriptions::Contests;
 
 const NO_POISON: &str = "a panic ends the process";
 
@@ -35,8 +36,8 @@ pub(super) struct State {
     pub opaques: AtomicU32,
 }
 
-/// By topic and group.
-type PopBells = AHashMap<(TopicId, Arc<str>), Arc<Bell>>;
+/// By topic, queue if it is a certain one, and group.
+type PopBells = AHashMap<(TopicId, Option<u32>, Arc<str>), Arc<Bell>>;
 
 /// By group.
 type Clashes = AHashMap<String, Clash>;
@@ -44,14 +45,19 @@ type Clashes = AHashMap<String, Clash>;
 /// How the members of a group are at odds.
 #[derive(Default)]
 pub(super) struct Clash {
-    /// The topics that they subscribe to differently, each with the time since when.
-    pub topics: BTreeMap<String, Instant>,
+    /// The topics that only some of them subscribe to.
+    pub partial: BTreeSet<String>,
+    /// Those that they subscribe to differently, each with the time since when.
+    pub contested: BTreeMap<String, Instant>,
+    /// What each member has been told of them.
+    pub contests: AHashMap<ConnectionId, Contests>,
     pub shared_id: Option<String>,
 }
 
 impl Clash {
     pub fn kinds(&self) -> impl Iterator<Item = &'static str> + use<> {
-        let of_subscriptions = (!self.topics.is_empty()).then_some("subscription");
+        let of_subscriptions =
+            (self.partial.len() + self.contested.len() > 0).then_some("subscription");
         (of_subscriptions.into_iter()).chain(self.shared_id.as_ref().map(|_| "client_id"))
     }
 }
@@ -91,10 +97,13 @@ impl State {
         self.encoder.lock().expect(NO_POISON)
     }
 
-    /// What all of a group's POPs on a topic wait for.
-    pub fn pop_bell(&self, topic: TopicId, group: &Arc<str>) -> Arc<Bell> {
+    /// What all of a group's POPs on the same queues wait for.
+    pub fn pop_bell(&self, topic: TopicId, queue: Option<u32>, group: &Arc<str>) -> Arc<Bell> {
         let mut bells = self.pop_bells.lock().expect(NO_POISON);
-        bells.entry((topic, group.clone())).or_default().clone()
+        bells
+            .entry((topic, queue, group.clone()))
+            .or_default()
+            .clone()
     }
 
     /// Never 0, which the broker's one-way requests have, nor negative.

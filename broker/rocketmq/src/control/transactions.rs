@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ringmq_broker::{Refusal, Reply, Request};
-use ringmq_engine::{HeldKey, LogPosition, LookUp, ReadLimit, Settlement, ShardId, Verdict};
+use ringmq_engine::{HeldKey, LookUp, ReadLimit, Settlement, ShardId, Verdict};
 use ringmq_io::UnixMillis;
 use ringmq_remoting::code::request;
 use ringmq_remoting::flags::sys;
@@ -42,19 +42,24 @@ pub(super) async fn check_for_ever(state: Arc<State>) {
 }
 
 async fn check_shard(state: &State, shard: ShardId) -> Result<(), Failure> {
-    let half = |id| HeldKey {
-        due: HeldKey::NEVER,
-        id: LogPosition(id),
-    };
-    let mut from = Some(half(0));
+    let (first, last) = HeldKey::all_due(HeldKey::NEVER..=HeldKey::NEVER).into_inner();
+    let mut from = Some(first);
     while let Some(first) = from {
-        let asked = LookUp::Held(first..=half(i64::MAX as u64), AT_ONCE);
+        let asked = LookUp::Held(first..=last, AT_ONCE);
         let (found, mut renewals) = (state.link.look_up(shard, asked).await?, Vec::new());
         for (range, (key, checks)) in found.records.iter().zip(found.held) {
-            if checks != EXHAUSTED
-                && let Some(checks) = check(state, &range.read(<[u8]>::to_vec), checks).await?
-            {
-                renewals.push(renew(state, shard, key, checks));
+            if checks == EXHAUSTED {
+                continue;
+            }
+            // One half's trouble must not keep the others from their checks.
+            match check(state, &range.read(<[u8]>::to_vec), checks).await {
+                Ok(checks) => {
+                    renewals.extend(checks.map(|checks| renew(state, shard, key, checks)))
+                }
+                Err(failure) => tracing::warn!(
+                    "cannot check the half at {} in shard {shard}: {failure}",
+                    key.id
+                ),
             }
         }
         for renewal in renewals {
@@ -89,7 +94,14 @@ async fn check(state: &State, half: &[u8], checks: u32) -> Result<Option<u32>, F
     let immunity = (half.text_property(properties::CHECK_IMMUNITY_TIME_IN_SECONDS))
         .and_then(|seconds| seconds.parse().ok())
         .map_or(rules.timeout, Duration::from_secs);
-    if UnixMillis::now() - UnixMillis(half.store_time_ms) < immunity {
+    // Store times never go back, so they run ahead of a clock that has been set back.
+    let (now, stored) = (UnixMillis::now(), UnixMillis(half.store_time_ms));
+    let since = if stored > now {
+        UnixMillis(half.born_time_ms.max(0) as u64)
+    } else {
+        stored
+    };
+    if now - since < immunity {
         return Ok(None);
     }
     if checks >= rules.max_checks {
@@ -146,18 +158,18 @@ async fn ask_producer(state: &State, half: &Record<'_>, number: u32) -> Result<b
 
 async fn give_up(state: &State, half: &Record<'_>, checks: u32) -> Result<(), Failure> {
     let topic = create::own_topic(state, EXHAUSTED_TOPIC, 1).await?;
-    let mut copy = half.properties.to_vec();
-    properties::push(
-        &mut copy,
-        properties::TRANSACTION_CHECK_TIMES,
-        checks.to_string(),
-    );
+    let (checks_text, index) = (checks.to_string(), half.queue_id.to_string());
+    let added = [
+        (properties::TRANSACTION_CHECK_TIMES, &*checks_text),
+        (properties::REAL_TOPIC, half.topic),
+        (properties::REAL_QID, &index),
+    ];
     let fields = NewRecord {
         sys_flag: half.sys_flag & !sys::TRANSACTION_MASK,
         prepared_offset: half.physical_offset,
         ..half.into()
     };
-    copies::store(state, &topic, fields, &copy, None)?.await?;
+    copies::store(state, &topic, fields, half.properties, &added, None)?.await?;
     tracing::error!(
         "the transaction of message {} in topic {} is still open after {checks} checks. It is kept \
          in {EXHAUSTED_TOPIC}, and is not checked again unless it is resumed",
@@ -171,7 +183,7 @@ async fn give_up(state: &State, half: &Record<'_>, checks: u32) -> Result<(), Fa
 pub(super) async fn resume(state: &State, command: &Command<'_>) -> Result<(), Failure> {
     let id = OffsetId::parse(command.fields.required("msgId")?);
     let id = id.ok_or_else(|| Failure::invalid("msgId is no offset id"))?;
-    let named = find::at(state, id.physical_offset as i64, Kinds::QueuedOrHeld).await?;
+    let named = find::at(state, id.physical_offset as i64, Kinds::Any).await?;
     let half = find::decoded(&named, |record| {
         record::place_of(record.prepared_offset as i64)
     });

@@ -21,7 +21,7 @@ use crate::subscriptions::Subscriptions;
 /// A client is not read while it has this much to take, so one that stops reading is paused.
 const MAX_UNSENT_BYTES: usize = 4 << 20;
 /// The weight of the jobs that a client may have with the control thread.
-const MAX_FORWARDED: usize = 32 << 20;
+pub(super) const MAX_FORWARDED: usize = 32 << 20;
 /// The same connection carries pulls and heartbeats, so after this long a wait for the log it is
 /// read again, and its sends are refused.
 pub(super) const OVERLOAD_PATIENCE: Duration = Duration::from_secs(3);

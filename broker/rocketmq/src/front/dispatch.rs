@@ -2,16 +2,16 @@
 
 use std::time::Instant;
 
-use ringmq_broker::{Context, Refusal, Reply};
+use ringmq_broker::{Context, GroupOffset, Refusal, Reply};
 use ringmq_io::FileRange;
 use ringmq_net::{Parsed, SendPath};
 use ringmq_remoting::code::{request, response};
 use ringmq_remoting::{Command, FrameError, Head, Scratch, frame_len};
 
-use super::connection::{Call, Connection, Hold, OVERLOAD_PATIENCE};
+use super::connection::{Call, Connection, Hold, MAX_FORWARDED, OVERLOAD_PATIENCE};
 use crate::failure::Failure;
 use crate::mail::{FromConnection, Job, Mail, Traffic, Weight};
-use crate::requests::{Ask, Plan, Planner, Then, is_send};
+use crate::requests::{Ask, OffsetQuestion, Plan, Planner, Then, YoungQueue, is_send};
 
 /// Requests that wait for the log may hold this much for one connection, and for one core. Beyond
 /// it the client is not read, so that TCP slows it down.
@@ -21,6 +21,8 @@ const MAX_CORE_LOAD: usize = 16 << 20;
 const CALL_LOAD: usize = 256;
 /// Enough for some 70,000 waiting pulls of 32 messages each.
 const MAX_RESERVED: usize = 128 << 20;
+/// The weight of a job that may wait for long. These never stop the connection from being read.
+const WAITING_WEIGHT: usize = 2 << 10;
 
 pub(super) struct Dispatcher {
     planner: Planner,
@@ -138,6 +140,17 @@ impl Dispatcher {
                 connection.hold = Some(Hold::Provision);
                 connection.tell_control(cx, FromConnection::Need(need));
             }
+            Ok(Plan::Forward)
+                if response_weight(head) == WAITING_WEIGHT
+                    && connection.forwarded >= MAX_FORWARDED / 4 * 3 =>
+            {
+                let remark = "this connection has too many POPs or replies open";
+                self.fail(
+                    connection,
+                    head,
+                    &Failure::new(response::SYSTEM_BUSY, remark),
+                );
+            }
             Ok(Plan::Forward) => {
                 let job = Job::Request(frame.to_vec(), connection.client);
                 connection.forward(cx, job, Weight(frame.len() + response_weight(head)));
@@ -209,6 +222,16 @@ impl Dispatcher {
                 let job = Job::Pull(head, group.clone(), Box::new(pulled));
                 return connection.forward(cx, job, weight);
             }
+            (
+                Ok(Reply::GroupOffset(GroupOffset::NoneOnYoungQueue)),
+                Then::TellOffset(OffsetQuestion::OfGroup(YoungQueue::UpTo(group))),
+            ) => {
+                return connection.forward(
+                    cx,
+                    Job::FirstOffset(head, group.clone()),
+                    Weight(CALL_LOAD),
+                );
+            }
             (Ok(reply), _) => reply,
         };
         if let Then::Acknowledge(_) = then {
@@ -261,13 +284,12 @@ fn writes_to_log(head: Head) -> bool {
 /// What the control thread may hold for a request, beside its frame.
 fn response_weight(head: Head) -> usize {
     match head.code {
-        // Thousands of these may wait.
-        request::POP_MESSAGE => 4 << 10,
+        // Thousands of these may wait, and for something that the same connection has to bring.
+        request::POP_MESSAGE | request::SEND_REPLY_MESSAGE | request::SEND_REPLY_MESSAGE_V2 => {
+            WAITING_WEIGHT
+        }
         // These come as often as messages do.
-        request::CONSUMER_SEND_MSG_BACK
-        | request::BATCH_ACK_MESSAGE
-        | request::SEND_REPLY_MESSAGE
-        | request::SEND_REPLY_MESSAGE_V2 => 512 << 10,
+        request::CONSUMER_SEND_MSG_BACK | request::BATCH_ACK_MESSAGE => 512 << 10,
         _ => 4 << 20,
     }
 }

@@ -21,8 +21,10 @@ use crate::failure::Failure;
 use crate::options::Options;
 use crate::reply::write_head;
 use crate::subscriptions::Subscriptions;
-pub(crate) use plan::{Ask, Plan, Then, in_topic, queue_in};
-pub(crate) use pull::{check_permission, readable_queue, respond as respond_to_pull};
+pub(crate) use plan::{Ask, OffsetQuestion, Plan, Then, YoungQueue, in_topic, queue_in};
+pub(crate) use pull::{
+    MAX_BYTES, MAX_PATIENCE, check_permission, readable_queue, respond as respond_to_pull,
+};
 pub(crate) use receipts::invisible_time;
 use send::Sends;
 pub(crate) use send::{check_sizes, fields_of};
@@ -71,9 +73,7 @@ impl Planner {
                 pull::plan(command, catalog, &self.options, subscriptions, now.instant)
             }
             request::UPDATE_CONSUMER_OFFSET => offsets::plan_commit(command, catalog),
-            request::QUERY_CONSUMER_OFFSET => {
-                offsets::plan_group_offset(command, catalog, subscriptions)
-            }
+            request::QUERY_CONSUMER_OFFSET => offsets::plan_group_offset(command, catalog),
             request::GET_MIN_OFFSET
             | request::GET_MAX_OFFSET
             | request::GET_EARLIEST_MSG_STORETIME => offsets::plan_bound(command, catalog),
@@ -105,7 +105,7 @@ impl Planner {
             (Then::Deliver(_), Reply::Pulled(pulled)) => {
                 return pull::respond(request, pulled, out);
             }
-            (Then::TellOffset(question), reply) => offsets::respond(request, *question, reply, out),
+            (Then::TellOffset(question), reply) => offsets::respond(request, question, reply, out),
             (then, reply) => unreachable!("{reply:?} cannot answer {then:?}"),
         }
         Vec::new()

@@ -1,16 +1,16 @@
 //! Offsets in one queue: requests 14, 15, 29, 30, 31 and 32.
 
+use std::sync::Arc;
+
 use ringmq_broker::{Catalog, GroupOffset, Query, Queue, Reply, Request};
 use ringmq_io::UnixMillis;
-use ringmq_remoting::body::ConsumeFromWhere;
 use ringmq_remoting::code::{request, response};
 use ringmq_remoting::name::{RETRY_PREFIX, validate_group};
 use ringmq_remoting::{Command, Excerpt, Head};
 
-use super::plan::{Ask, OffsetQuestion, Plan, Then, offset_in, queue_of};
+use super::plan::{Ask, OffsetQuestion, Plan, Then, YoungQueue, offset_in, queue_of};
 use crate::failure::Failure;
 use crate::mail::Need;
-use crate::subscriptions::Subscriptions;
 
 fn ask(queue: Queue, request: Request, then: Then) -> Plan {
     Plan::Ask(Ask {
@@ -45,30 +45,19 @@ pub(super) fn plan_commit(command: &Command, catalog: &Catalog) -> Result<Plan, 
     Ok(ask(queue, request, Then::Confirm(Vec::new())))
 }
 
-pub(super) fn plan_group_offset(
-    command: &Command,
-    catalog: &Catalog,
-    subscriptions: &Subscriptions,
-) -> Result<Plan, Failure> {
-    let group: &str = command.fields.required("consumerGroup")?;
-    validate_group(group)?;
-    // A consumer looks for its start time only when it is told that there is no offset.
-    let is_retry = command
-        .fields
-        .required::<&str>("topic")?
-        .starts_with(RETRY_PREFIX);
-    let starts_by_time =
-        (subscriptions.of(group)).is_some_and(|m| m.starts_from == ConsumeFromWhere::Timestamp);
-    let zero_if_young = command
-        .fields
-        .optional("setZeroIfNotFound")?
-        .unwrap_or(true)
-        && (is_retry || !starts_by_time);
-    let question = OffsetQuestion::OfGroup { zero_if_young };
+pub(super) fn plan_group_offset(command: &Command, catalog: &Catalog) -> Result<Plan, Failure> {
+    let (fields, queue) = (command.fields, queue_of(command, catalog)?);
+    let group: Arc<str> = fields.required::<&str>("consumerGroup")?.into();
+    validate_group(&group)?;
+    let if_young = match fields.optional("setZeroIfNotFound")? {
+        Some(false) => YoungQueue::NotFound,
+        _ if fields.required::<&str>("topic")?.starts_with(RETRY_PREFIX) => YoungQueue::Zero,
+        _ => YoungQueue::UpTo(group.clone()),
+    };
     query(
-        queue_of(command, catalog)?,
-        Query::GroupOffset(group.into()),
-        question,
+        queue,
+        Query::GroupOffset(group),
+        OffsetQuestion::OfGroup(if_young),
     )
 }
 
@@ -102,7 +91,7 @@ pub(super) fn plan_search(command: &Command, catalog: &Catalog) -> Result<Plan, 
     query(queue_of(command, catalog)?, Query::OffsetAt(time), question)
 }
 
-pub(super) fn respond(request: Head, question: OffsetQuestion, reply: Reply, out: &mut Vec<u8>) {
+pub(super) fn respond(request: Head, question: &OffsetQuestion, reply: Reply, out: &mut Vec<u8>) {
     use OffsetQuestion::*;
     let offset = match (question, reply) {
         (FirstTime, Reply::Time(time)) => {
@@ -116,16 +105,10 @@ pub(super) fn respond(request: Head, question: OffsetQuestion, reply: Reply, out
         (LastAtOrBefore, Reply::OffsetAt { offset, start }) => {
             offset.0.saturating_sub(1).max(start.0)
         }
-        (OfGroup { .. }, Reply::GroupOffset(GroupOffset::Committed(offset))) => offset.0,
-        (
-            OfGroup {
-                zero_if_young: true,
-            },
-            Reply::GroupOffset(GroupOffset::NoneOnYoungQueue),
-        ) => 0,
-        (OfGroup { .. }, Reply::GroupOffset(_)) => {
-            let remark = "the group has committed no offset on this queue";
-            return Failure::new(response::QUERY_NOT_FOUND, remark).write(request, out);
+        (OfGroup(_), Reply::GroupOffset(GroupOffset::Committed(offset))) => offset.0,
+        (OfGroup(YoungQueue::Zero), Reply::GroupOffset(GroupOffset::NoneOnYoungQueue)) => 0,
+        (OfGroup(_), Reply::GroupOffset(_)) => {
+            return Failure::no_offset().write(request, out);
         }
         (question, reply) => unreachable!("{reply:?} cannot answer {question:?}"),
     };

@@ -49,14 +49,20 @@ pub(crate) struct Sent {
     pub recallable_in: Option<Box<str>>,
 }
 
-#[derive(Clone, Copy, Debug)]
+/// What a group that has no offset in a young queue is told.
+#[derive(Debug)]
+pub(crate) enum YoungQueue {
+    Zero,
+    NotFound,
+    /// It depends on this group's members.
+    UpTo(Arc<str>),
+}
+
+#[derive(Debug)]
 pub(crate) enum OffsetQuestion {
     Min,
     Max,
-    /// Whether a group that has none may be told 0.
-    OfGroup {
-        zero_if_young: bool,
-    },
+    OfGroup(YoungQueue),
     FirstTime,
     FirstAtOrAfter,
     LastAtOrBefore,

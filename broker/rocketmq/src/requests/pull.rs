@@ -17,10 +17,10 @@ use crate::mail::Need;
 use crate::options::Options;
 use crate::subscriptions::Subscriptions;
 
-const MAX_BYTES: usize = 1 << 20;
+pub(crate) const MAX_BYTES: usize = 1 << 20;
 /// What a response holds for each run of records until it is sent.
 const BYTES_PER_RUN: usize = 48;
-const MAX_PATIENCE: Duration = Duration::from_mins(5);
+pub(crate) const MAX_PATIENCE: Duration = Duration::from_mins(5);
 
 pub(super) fn plan(
     command: &Command,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ringmq_broker::{Catalog, Request};
+use ringmq_broker::{Catalog, Extension, Request};
 use ringmq_io::UnixMillis;
 use ringmq_remoting::Command;
 use ringmq_remoting::code::request;
@@ -24,16 +24,31 @@ pub(crate) fn invisible_time(command: &Command) -> Result<Duration, Failure> {
         })
 }
 
+/// A receipt's second and third words are the pop time and the invisible time.
+fn end_of_lease(command: &Command) -> Result<UnixMillis, Failure> {
+    let receipt: &str = command.fields.required("extraInfo")?;
+    let mut numbers = receipt
+        .split(' ')
+        .skip(1)
+        .map(|word| word.parse::<u64>().ok());
+    let mut sum = || numbers.next()??.checked_add(numbers.next()??);
+    (sum().map(UnixMillis)).ok_or_else(|| Failure::invalid("extraInfo is no receipt"))
+}
+
 pub(super) fn plan(command: &Command, catalog: &Catalog, now: UnixMillis) -> Result<Plan, Failure> {
     let queue = queue_of(command, catalog)?;
     let name = command.fields.required("consumerGroup")?;
     let group = catalog.group(name).ok_or_else(|| Failure::no_group(name))?;
     let is_change = command.head.code == request::CHANGE_MESSAGE_INVISIBLETIME;
-    let extension = is_change.then(|| invisible_time(command)).transpose()?;
-    let receipt = extension.map(|time| {
+    let extension = is_change.then(|| {
+        let (from, to) = (end_of_lease(command)?, now + invisible_time(command)?);
+        Ok::<_, Failure>(Extension { from, to })
+    });
+    let extension = extension.transpose()?;
+    let receipt = extension.map(|Extension { to, .. }| {
         vec![
             ("popTime", now.0.to_string()),
-            ("invisibleTime", time.as_millis().to_string()),
+            ("invisibleTime", (to - now).as_millis().to_string()),
             ("reviveQid", "0".into()),
         ]
     });

@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use ringmq_broker::{Catalog, Queue, Request, Topic, TopicId};
+use ringmq_broker::{Catalog, Queue, Topic, TopicId};
 use ringmq_engine::{Placement, Record};
 use ringmq_io::UnixMillis;
 use ringmq_remoting::code::response;
@@ -20,6 +20,7 @@ use crate::mail::Need;
 use crate::meaning::{Hold, Meaning};
 use crate::options::Options;
 use crate::record;
+use crate::topics::{OUT_OF_TRIES, max_retries};
 
 /// The response lists an id for each, and must fit a frame.
 const MAX_BATCH_MESSAGES: usize = 1 << 16;
@@ -52,11 +53,7 @@ pub(super) fn plan(
     if let Some(group) = exhausted_in {
         dead_letter_topic = format!("{DLQ_PREFIX}{group}");
         (header.topic, header.queue_id, hold) = (&dead_letter_topic, -1, None);
-        properties::push(
-            &mut inherited,
-            properties::DLQ_REASON,
-            "the consumer failed on every try",
-        );
+        properties::push(&mut inherited, properties::DLQ_REASON, OUT_OF_TRIES);
     } else if hold == Some(Hold::Half)
         && properties::get(header.properties, properties::PGROUP).is_none()
     {
@@ -74,11 +71,12 @@ pub(super) fn plan(
         topic: found.map_or(TopicId(0), |(queue, _)| TopicId::of(queue.id).0),
         inherited: &inherited,
         properties: header.properties,
+        original_properties: None,
         meaning,
         hold,
     };
     // Before the topic is asked for, so that a bad message creates none.
-    let mut records = match header.batch {
+    let records = match header.batch {
         true => encode_batch(&draft, &mut sends.encoder, options, now)?,
         false => smallvec![sends.encoder.encode(&draft)?],
     };
@@ -96,14 +94,7 @@ pub(super) fn plan(
     Ok(Plan::Ask(Ask {
         shard: queue.shard,
         bytes: records.iter().map(|record| record.bytes.len()).sum(),
-        request: match hold {
-            Some(_) => encoder::store(queue, records.remove(0), hold),
-            None => Request::Append {
-                queue: queue.id,
-                kind: record::KIND,
-                records,
-            },
-        },
+        request: encoder::store(queue, records, hold),
         then: Then::Acknowledge(Sent {
             queue_index,
             unique_key: SmallVec::from_slice(meaning.unique_key.unwrap_or_default()),
@@ -162,10 +153,10 @@ fn group_out_of_tries<'a>(
         .topic
         .strip_prefix(RETRY_PREFIX)
         .filter(|_| !header.batch)?;
-    let max = match header.max_reconsume_times.filter(|&max| max >= 0) {
-        Some(max) => i64::from(max),
-        None => catalog.group(group)?.settings.max_retries.into(),
-    };
+    let max = i64::from(max_retries(
+        header.max_reconsume_times,
+        &*catalog.group(group)?,
+    ));
     // Older clients were written for brokers that allow one try less.
     let tries = i64::from(header.reconsume_times) + i64::from(head.version < VERSION_5_0_0);
     (tries > max).then_some(group)
@@ -204,7 +195,9 @@ fn encode_batch(
         return Err(not_at_once());
     }
     // The batch's own key would make its messages look like copies of one.
-    let inherited = properties::filtered(batch.properties, |key| key != b"UNIQ_KEY");
+    let inherited = properties::filtered(batch.properties, |key| {
+        key != b"UNIQ_KEY" && key != b"POP_CK"
+    });
     let (mut records, mut bytes) = (SmallVec::<[Record; 1]>::new(), 0);
     for entry in Batch::new(batch.fields.body) {
         let entry = entry?;

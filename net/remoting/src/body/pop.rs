@@ -8,9 +8,6 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::fastjson::standard_bodies;
 use super::heartbeat::MessageModel;
 
-/// Room for the offsets of one POP, however far apart they lie.
-const MAX_ACKS: u32 = 1 << 16;
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum RequestMode {
@@ -97,13 +94,7 @@ fn write_bits<S: Serializer>(bits: &[u8], serializer: S) -> Result<S::Ok, S::Err
 }
 
 fn read_bits<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
-    let bits = (STANDARD.decode(String::deserialize(deserializer)?)).map_err(D::Error::custom)?;
-    match bits.iter().map(|byte| byte.count_ones()).sum::<u32>() {
-        0..=MAX_ACKS => Ok(bits),
-        _ => Err(D::Error::custom(format_args!(
-            "more than {MAX_ACKS} offsets"
-        ))),
-    }
+    (STANDARD.decode(String::deserialize(deserializer)?)).map_err(D::Error::custom)
 }
 
 standard_bodies!(RequestModeChange, AssignmentQuery, Assignments, BatchAcks);
