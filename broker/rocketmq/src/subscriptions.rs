@@ -2,9 +2,9 @@
 
 use std::time::Instant;
 
-use ahash::AHashMap;
-use ringmq_broker::Filter;
-use ringmq_remoting::body::{ConsumerData, MessageModel};
+use ahash::{AHashMap, AHashSet};
+use ringmq_broker::{Catalog, Filter};
+use ringmq_remoting::body::{ConsumeFromWhere, ConsumeType, ConsumerData, MessageModel};
 use ringmq_remoting::code::response;
 use ringmq_remoting::{Language, PullHeader};
 
@@ -30,6 +30,9 @@ pub struct Membership {
     pub(crate) model: MessageModel,
     /// By topic, with the subscription's version.
     filters: AHashMap<String, (i64, Result<Filter, Failure>)>,
+    /// The topics that it subscribed to before they existed and has not pulled yet, if it is a
+    /// member that will start at their ends.
+    awaited: AHashSet<String>,
 }
 
 /// By topic.
@@ -44,7 +47,7 @@ pub struct Contest {
 }
 
 impl Membership {
-    pub(crate) fn new(consumer: &ConsumerData, options: &Options) -> Self {
+    pub(crate) fn new(consumer: &ConsumerData, catalog: &Catalog, options: &Options) -> Self {
         let filters = consumer.subscriptions.iter().map(|subscription| {
             let filter = compile(
                 &subscription.expression_type,
@@ -56,7 +59,14 @@ impl Membership {
                 (subscription.sub_version, filter),
             )
         });
+        let starts_at_end = consumer.message_model == MessageModel::Broadcasting
+            && consumer.consume_type == ConsumeType::Push
+            && consumer.consume_from_where == ConsumeFromWhere::LastOffset;
+        let awaited = (consumer.subscriptions.iter())
+            .map(|subscription| &subscription.topic)
+            .filter(|topic| starts_at_end && catalog.topic(topic).is_none());
         Self {
+            awaited: awaited.cloned().collect(),
             model: consumer.message_model,
             filters: filters.collect(),
         }
@@ -66,7 +76,13 @@ impl Membership {
 impl Subscriptions {
     pub fn set(&mut self, group: String, membership: Option<Membership>) {
         match membership {
-            Some(membership) => self.groups.insert(group, membership),
+            Some(mut membership) => {
+                let before = self.groups.remove(&group).into_iter();
+                let awaited = before.flat_map(|old| old.awaited);
+                (membership.awaited)
+                    .extend(awaited.filter(|topic| membership.filters.contains_key(topic)));
+                self.groups.insert(group, membership)
+            }
             None => {
                 self.contests.remove(&group);
                 self.groups.remove(&group)
@@ -87,12 +103,22 @@ impl Subscriptions {
         self.groups.get(group)
     }
 
+    /// Whether a member is about to start at the end of a topic that it is older than.
+    pub(crate) fn awaits(&self, topic: &str) -> bool {
+        (self.groups.values()).any(|membership| membership.awaited.contains(topic))
+    }
+
     pub(crate) fn filter(
         &mut self,
         header: &PullHeader,
         language: Language,
         options: &Options,
     ) -> Result<Filter, Failure> {
+        if let Some(membership) = self.groups.get_mut(header.consumer_group)
+            && !membership.awaited.is_empty()
+        {
+            membership.awaited.remove(header.topic);
+        }
         let kind = header.expression_type.unwrap_or_default();
         if header.carries_subscription() {
             return self.compile_once(kind, header.subscription.unwrap_or_default(), options);

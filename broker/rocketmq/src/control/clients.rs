@@ -76,7 +76,7 @@ async fn join(
     create::group(state, &group).await?;
     // Without it the member can still consume, and its next heartbeat tries again.
     let retry_topic = create::retry_topic(state, &group).await;
-    let membership = Membership::new(&member.role, &state.options);
+    let membership = Membership::new(&member.role, &state.catalog, &state.options);
     state.tell(
         from,
         ToConnection::Subscribed(group.clone(), Some(membership)),

@@ -1,34 +1,62 @@
-//! Tells from a connection's questions whether it belongs to a consumer that is starting.
+//! Finds out whether a connection that asks for a missing topic is a consumer that waits for it.
 //!
 //! After 5.3.3, a Java consumer's rebalance no longer asks for a route that it has never had, so it
-//! needs a placeholder. Anyone else must be told that the topic does not exist, and a request does
-//! not say who asks. But as a consumer starts, two of its threads each ask for all its topics.
+//! needs a placeholder, and needs it before its first heartbeat. Anyone else must be told that the
+//! topic does not exist. A push consumer shows itself only by asking for its retry topic, so one
+//! whose two starting threads both ask for the missing topic first is left to its own poll.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use ringmq_remoting::Command;
-use ringmq_remoting::name::{AUTO_CREATE_TOPIC, RETRY_PREFIX};
+use ahash::AHashSet;
+use ringmq_remoting::body::{Body, RunningInfo};
+use ringmq_remoting::code::request;
+use ringmq_remoting::name::{RETRY_PREFIX, validate_group};
+use ringmq_remoting::{Command, Encoding, Head};
+use tokio::time::Instant;
 
 const VERSION_5_3_3: i32 = 479;
+/// Only pull consumers put this field in their requests.
+const STREAM_FIELD: &str = "ReqT";
 const STARTING_TIME: Duration = Duration::from_secs(2);
-/// The two threads share a lock, so one asks as soon as the other has its answer.
+/// A starting consumer's two threads share a lock, so one asks as soon as the other has its answer.
 const BACK_TO_BACK: Duration = Duration::from_millis(500);
+/// A client waits 3 s for a route, and a consumer that gets no answer fails to start.
+const PATIENCE: Duration = Duration::from_millis(1500);
+const MAX_GROUPS: usize = 256;
+const MAX_INQUIRIES: usize = 16;
 
-/// Who may be waiting for a topic.
+/// Who is waiting for a topic.
 #[derive(Clone, Copy)]
 pub(super) enum Waiter {
     PushConsumer,
-    /// It has asked as a starting consumer does, and as two threads of a producer might.
-    Likely,
+    PullConsumer,
+}
+
+pub(super) enum Verdict {
+    /// With nobody, the topic does not exist.
+    Now(Option<Waiter>),
+    /// The client is to be sent these questions, and its answers decide.
+    Later(Vec<u8>),
+}
+
+/// A request for a route that is held while the client says what it subscribes to.
+pub(super) struct Inquiry {
+    pub request: Head,
+    pub topic: String,
+    pub waiter: Option<Waiter>,
+    /// Of all its questions.
+    opaque: i32,
+    unanswered: usize,
+    due: Instant,
 }
 
 pub(super) struct Asker {
     connected: Instant,
     last_asked: Instant,
-    /// Only push consumers ask for a retry topic.
-    is_push_consumer: bool,
-    /// Only producers ask for the topic that others are created from.
-    is_producer: bool,
+    /// Those whose retry topics it has asked for, as their push consumers do, and admin tools.
+    groups: AHashSet<String>,
+    inquiries: Vec<Inquiry>,
+    opaque: i32,
 }
 
 impl Asker {
@@ -36,33 +64,88 @@ impl Asker {
         Self {
             connected,
             last_asked: connected,
-            is_push_consumer: false,
-            is_producer: false,
+            groups: AHashSet::new(),
+            inquiries: Vec::new(),
+            opaque: 0,
         }
     }
 
-    /// Takes note of a request for a route, and says whether a placeholder should stand in if the
-    /// topic is missing. `is_repeat` is whether it was missing when this connection asked before.
-    pub fn asks(
+    /// Takes note of a request for a route that exists.
+    pub fn finds(&mut self, topic: &str, now: Instant) {
+        self.last_asked = now;
+        if let Some(group) = topic.strip_prefix(RETRY_PREFIX)
+            && validate_group(group).is_ok()
+            && self.groups.len() < MAX_GROUPS
+        {
+            self.groups.insert(group.into());
+        }
+    }
+
+    /// `is_repeat` is whether the topic was missing when this connection asked before.
+    pub fn misses(
         &mut self,
         request: &Command,
         topic: &str,
         is_repeat: bool,
         now: Instant,
-    ) -> Option<Waiter> {
-        self.is_push_consumer |= topic.starts_with(RETRY_PREFIX);
-        self.is_producer |= topic == AUTO_CREATE_TOPIC;
+    ) -> Verdict {
         let follows_at_once = now < std::mem::replace(&mut self.last_asked, now) + BACK_TO_BACK;
-        let is_second_thread = is_repeat
-            && follows_at_once
-            && !self.is_producer
-            && now < self.connected + STARTING_TIME;
         if request.head.version <= VERSION_5_3_3 {
-            None
-        } else if self.is_push_consumer {
-            Some(Waiter::PushConsumer)
-        } else {
-            is_second_thread.then_some(Waiter::Likely)
+            return Verdict::Now(None);
         }
+        if request.fields.get(STREAM_FIELD).is_some() {
+            // It names no group to ask about. But only a subscriber asks twice as it starts.
+            let subscribes = is_repeat && follows_at_once && now < self.connected + STARTING_TIME;
+            return Verdict::Now(subscribes.then_some(Waiter::PullConsumer));
+        }
+        if self.groups.is_empty() || self.inquiries.len() == MAX_INQUIRIES {
+            return Verdict::Now(None);
+        }
+        self.opaque = self.opaque % i32::MAX + 1;
+        self.inquiries.push(Inquiry {
+            request: request.head,
+            topic: topic.into(),
+            waiter: None,
+            opaque: self.opaque,
+            unanswered: self.groups.len(),
+            due: now + PATIENCE,
+        });
+        let code = request::GET_CONSUMER_RUNNING_INFO;
+        let (head, mut questions) = (Head::request(Encoding::Json, code, self.opaque), Vec::new());
+        for group in &self.groups {
+            (head.write(&mut questions))
+                .field("consumerGroup", group.as_str())
+                // Required, but never read.
+                .field("clientId", "-")
+                .field("jstackEnable", "false")
+                .finish();
+        }
+        Verdict::Later(questions)
+    }
+
+    /// Takes a response of the client's. One that has no such consumer sends no body.
+    pub fn hears(&mut self, response: &Command, now: Instant) {
+        let opaque = response.head.opaque;
+        let Some(inquiry) = self.inquiries.iter_mut().find(|one| one.opaque == opaque) else {
+            return;
+        };
+        let info = RunningInfo::decode(response.body).unwrap_or_default();
+        if (info.subscription_set.iter()).any(|wanted| wanted.topic == inquiry.topic) {
+            inquiry.waiter = Some(Waiter::PushConsumer);
+        }
+        inquiry.unanswered = inquiry.unanswered.saturating_sub(1);
+        if inquiry.waiter.is_some() || inquiry.unanswered == 0 {
+            inquiry.due = now;
+        }
+    }
+
+    /// Waits until an inquiry is decided, or has run out of time.
+    pub async fn decided(&mut self) -> Inquiry {
+        let dues = self.inquiries.iter().map(|inquiry| inquiry.due);
+        let Some((due, index)) = dues.zip(0..).min() else {
+            return std::future::pending().await;
+        };
+        tokio::time::sleep_until(due).await;
+        self.inquiries.swap_remove(index)
     }
 }

@@ -65,24 +65,35 @@ impl<'a> Expectations<'a> {
         was_expected
     }
 
-    /// Waits until one of the topics has appeared.
-    pub async fn fulfilled(&mut self) {
+    /// The connection gets the topic's route. A consumer that has polled for it, as a broadcasting
+    /// one must, would not use it until its next rebalance.
+    pub fn meet(&mut self, topic: &str) {
+        if self.topics.remove(topic) {
+            self.leave(topic);
+            self.bell.notify_one();
+        }
+    }
+
+    /// Waits until one of the topics has appeared, or its route has been fetched.
+    pub async fn fulfilled(&self) {
         self.bell.notified().await;
-        let bells = self.all.bells();
-        self.topics.retain(|topic| bells.contains_key(topic));
+    }
+
+    fn leave(&self, topic: &str) {
+        let mut bells = self.all.bells();
+        if let Some(waiting) = bells.get_mut(topic) {
+            waiting.remove(&self.key());
+            if waiting.is_empty() {
+                bells.remove(topic);
+            }
+        }
     }
 }
 
 impl Drop for Expectations<'_> {
     fn drop(&mut self) {
-        let mut bells = self.all.bells();
         for topic in &self.topics {
-            if let Some(waiting) = bells.get_mut(topic) {
-                waiting.remove(&self.key());
-                if waiting.is_empty() {
-                    bells.remove(topic);
-                }
-            }
+            self.leave(topic);
         }
     }
 }

@@ -16,7 +16,7 @@ use ringmq_broker::Catalog;
 use ringmq_remoting::body::Body;
 use ringmq_remoting::code::request;
 use ringmq_remoting::name::validate_topic;
-use ringmq_remoting::{Command, Encoding, Language, Scratch, split_frame};
+use ringmq_remoting::{Command, Encoding, Head, Language, Scratch, split_frame};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{Instant, sleep_until};
@@ -25,7 +25,7 @@ use crate::accept::accept;
 use crate::failure::Failure;
 use crate::options::Options;
 use crate::reply::{response, write_rebalance_notice};
-use asker::Asker;
+use asker::{Asker, Verdict, Waiter};
 use expected::{Expectations, Expected};
 
 /// One rebalance fetches the route and the next uses it. A 5.x client does at most one a second and
@@ -75,13 +75,17 @@ impl NameServer {
         let invalid = |error| io::Error::new(io::ErrorKind::InvalidData, error);
         let (mut input, mut scratch) = (Vec::new(), Scratch::default());
         let mut expectations = Expectations::new(&self.expected);
-        let mut asker = Asker::new(Instant::now().into());
+        let mut asker = Asker::new(Instant::now());
         let (mut notices, mut next_notice) = (0, Instant::now());
         loop {
             input.reserve(READ_SIZE);
             tokio::select! {
                 count = stream.read_buf(&mut input) => if count? == 0 { return Ok(()) },
                 () = expectations.fulfilled() => notices = NOTICES,
+                inquiry = asker.decided() => {
+                    let route = self.route(&inquiry.topic, inquiry.request, inquiry.waiter);
+                    stream.write_all(&frame_of(inquiry.request, route)).await?;
+                }
                 () = sleep_until(next_notice), if notices > 0 => {
                     (notices, next_notice) = (notices - 1, Instant::now() + NOTICE_INTERVAL);
                     let mut notice = Vec::new();
@@ -92,11 +96,11 @@ impl NameServer {
             let mut rest = &input[..];
             while let Some((frame, after)) = split_frame(rest).map_err(invalid)? {
                 let command = Command::decode(frame, &mut scratch).map_err(invalid)?;
-                if !command.head.is_response() {
-                    let answer = self.answer(&command, &mut asker, &mut expectations);
-                    let pieces = response(command.head, answer.map(Into::into)).into_iter();
-                    let pieces = Vec::from_iter(pieces.map(|piece| piece.bytes));
-                    stream.write_all(&pieces.concat()).await?;
+                if command.head.is_response() {
+                    asker.hears(&command, Instant::now());
+                } else {
+                    let output = self.react(&command, &mut asker, &mut expectations);
+                    stream.write_all(&output).await?;
                 }
                 rest = after;
             }
@@ -107,34 +111,61 @@ impl NameServer {
         }
     }
 
-    fn answer(
+    /// Returns what to send: the response, or questions that must be answered first.
+    fn react(
         &self,
         command: &Command,
         asker: &mut Asker,
         expectations: &mut Expectations,
-    ) -> Result<Vec<u8>, Failure> {
-        let (catalog, options) = (&*self.catalog, &*self.options);
-        match command.head.code {
-            request::GET_ROUTEINFO_BY_TOPIC => {
-                let topic = command.fields.required("topic")?;
-                let route = routes::route(catalog, options, topic);
-                let is_java = command.head.language == Language::JAVA;
-                let may_wait = route.is_none() && is_java && validate_topic(topic).is_ok();
-                let is_repeat = may_wait && expectations.expect(topic);
-                match (
-                    route,
-                    asker.asks(command, topic, is_repeat, Instant::now().into()),
-                ) {
-                    (Some(route), _) => Ok(route.encode_for(command.head.version)),
-                    (None, Some(waiter)) if may_wait => Ok(routes::placeholder(options, waiter)),
-                    (None, _) => Err(Failure::no_topic(topic)),
-                }
-            }
+    ) -> Vec<u8> {
+        let (catalog, options, head) = (&*self.catalog, &*self.options, command.head);
+        let answer = match head.code {
+            request::GET_ROUTEINFO_BY_TOPIC => match command.fields.required("topic") {
+                Ok(topic) => match self.judge(command, topic, asker, expectations) {
+                    Verdict::Now(waiter) => self.route(topic, head, waiter),
+                    Verdict::Later(questions) => return questions,
+                },
+                Err(error) => Err(error.into()),
+            },
             request::GET_BROKER_CLUSTER_INFO => Ok(routes::cluster(options).encode()),
             request::GET_ALL_TOPIC_LIST_FROM_NAMESERVER => {
                 Ok(routes::topic_list(catalog, options).encode())
             }
             code => Err(Failure::unsupported(code)),
-        }
+        };
+        frame_of(head, answer)
     }
+
+    fn judge(
+        &self,
+        command: &Command,
+        topic: &str,
+        asker: &mut Asker,
+        expectations: &mut Expectations,
+    ) -> Verdict {
+        if routes::route(&self.catalog, &self.options, topic).is_some() {
+            asker.finds(topic, Instant::now());
+            expectations.meet(topic);
+        } else if command.head.language == Language::JAVA && validate_topic(topic).is_ok() {
+            return asker.misses(command, topic, expectations.expect(topic), Instant::now());
+        }
+        Verdict::Now(None)
+    }
+
+    fn route(
+        &self,
+        topic: &str,
+        request: Head,
+        waiter: Option<Waiter>,
+    ) -> Result<Vec<u8>, Failure> {
+        routes::route(&self.catalog, &self.options, topic)
+            .map(|route| route.encode_for(request.version))
+            .or_else(|| waiter.map(|waiter| routes::placeholder(&self.options, waiter)))
+            .ok_or_else(|| Failure::no_topic(topic))
+    }
+}
+
+fn frame_of(request: Head, answer: Result<Vec<u8>, Failure>) -> Vec<u8> {
+    let pieces = response(request, answer.map(Into::into)).into_iter();
+    Vec::from_iter(pieces.map(|piece| piece.bytes)).concat()
 }

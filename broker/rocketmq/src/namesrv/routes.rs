@@ -54,8 +54,8 @@ pub(super) fn placeholder(options: &Options, waiter: Waiter) -> Vec<u8> {
             (route.broker_datas, route.order_topic_conf) = (Vec::new(), Some(queues));
             route.encode()
         }
-        // A producer would need the address, so it stands among many brokers that have none.
-        Waiter::Likely => route.encode_with_blank_brokers(BLANK_BROKERS),
+        // Its heartbeats need the address, which so stands among many brokers that have none.
+        Waiter::PullConsumer => route.encode_with_blank_brokers(BLANK_BROKERS),
     }
 }
 

@@ -76,7 +76,9 @@ impl Planner {
             request::QUERY_CONSUMER_OFFSET => offsets::plan_group_offset(command, catalog),
             request::GET_MIN_OFFSET
             | request::GET_MAX_OFFSET
-            | request::GET_EARLIEST_MSG_STORETIME => offsets::plan_bound(command, catalog),
+            | request::GET_EARLIEST_MSG_STORETIME => {
+                offsets::plan_bound(command, catalog, subscriptions)
+            }
             request::SEARCH_OFFSET_BY_TIMESTAMP => offsets::plan_search(command, catalog),
             request::END_TRANSACTION => held::plan_end(command),
             request::RECALL_MESSAGE => held::plan_recall(command, &self.options),

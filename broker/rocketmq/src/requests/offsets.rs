@@ -61,9 +61,18 @@ pub(super) fn plan_group_offset(command: &Command, catalog: &Catalog) -> Result<
     )
 }
 
-pub(super) fn plan_bound(command: &Command, catalog: &Catalog) -> Result<Plan, Failure> {
+pub(super) fn plan_bound(
+    command: &Command,
+    catalog: &Catalog,
+    subscriptions: &Subscriptions,
+) -> Result<Plan, Failure> {
+    let topic = command.fields.required("topic")?;
     let (asked, question) = match command.head.code {
         request::GET_MIN_OFFSET => (Query::Bounds, OffsetQuestion::Min),
+        // The queue's start was its end when this consumer subscribed.
+        request::GET_MAX_OFFSET if subscriptions.awaits(topic) => {
+            (Query::Bounds, OffsetQuestion::Min)
+        }
         request::GET_MAX_OFFSET => (Query::Bounds, OffsetQuestion::Max),
         _ => (Query::FirstTime, OffsetQuestion::FirstTime),
     };

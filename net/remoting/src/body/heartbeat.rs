@@ -125,6 +125,19 @@ impl Body for ClientConfig {
     }
 }
 
+/// Of all that a consumer says about itself (request 307), what it subscribes to.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunningInfo {
+    pub subscription_set: Vec<Subscription>,
+}
+
+impl Body for RunningInfo {
+    fn encode(&self) -> Vec<u8> {
+        to_standard_json(self)
+    }
+}
+
 /// Declares an enum with each variant's name and ordinal in Java. The first is the default.
 macro_rules! java_enum {
     ($(#[$doc:meta])* $name:ident { $($variant:ident = ($text:literal, $ordinal:literal),)* }) => {

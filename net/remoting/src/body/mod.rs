@@ -16,7 +16,7 @@ pub use group::{
 };
 pub use heartbeat::{
     ClientConfig, ConsumeFromWhere, ConsumeType, ConsumerData, ConsumerList, Heartbeat,
-    MessageModel, ProducerData, Subscription,
+    MessageModel, ProducerData, RunningInfo, Subscription,
 };
 pub use pop::{
     AssignedQueue, Assignment, AssignmentQuery, Assignments, BatchAck, BatchAcks, RequestMode,

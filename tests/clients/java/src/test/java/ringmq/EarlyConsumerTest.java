@@ -10,12 +10,16 @@ import static ringmq.harness.Waits.eventually;
 import static ringmq.harness.Waits.within;
 
 import java.time.Duration;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.common.message.Message;
 import org.apache.rocketmq.common.message.MessageExt;
+import org.apache.rocketmq.common.message.MessageQueue;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -39,6 +43,19 @@ class EarlyConsumerTest extends SharedBrokerTest {
     @BeforeEach
     void startProducer() throws Exception {
         producer = clients.producer();
+    }
+
+    /**
+     * A 5.5 push consumer is sure to be recognised only if it asks for its retry topic first, and it
+     * asks in the order of a hash table. Otherwise a race between two of its threads decides.
+     */
+    @BeforeEach
+    void nameTheGroupSoThatItsRetryTopicComesFirst() {
+        String name = topic;
+        for (int suffix = 0; !comesFirst("%RETRY%" + group, topic); suffix++) {
+            topic = name + "-" + suffix;
+            group = "group-" + name + "-" + suffix / 2;
+        }
     }
 
     @ParameterizedTest
@@ -78,6 +95,44 @@ class EarlyConsumerTest extends SharedBrokerTest {
         producer = clients.producerBeside(consumer);
 
         assertFirstMessageIsQuick(Creation.BY_THE_SEND, () -> consumer.await(1));
+    }
+
+    @Test
+    @SuppressWarnings("deprecation") // maxOffset
+    void aBroadcastingConsumerMissesNothingIfItIsOlderThanTheTopicAndOtherwiseStartsAtTheEnd() throws Exception {
+        // A 5.x client sends no heartbeat until one of its topics has a route.
+        admin.createTopic(group, 1);
+        PushConsumer early = broadcastConsumer();
+        eventually(() -> assertEquals(Set.of(early.clientId()), admin.members(group)));
+
+        MessageQueue used = producer.send(message(topic, "first")).getMessageQueue();
+        assertEquals(List.of("first"), bodies(early.await(1)));
+
+        PushConsumer late = broadcastConsumer();
+        eventually(() -> assertTrue(late.ownedQueueIds(topic).contains(used.getQueueId())));
+        producer.send(message(topic, "second"), used);
+        assertEquals(List.of("second"), bodies(late.await(1)));
+        assertEquals(List.of("first", "second"), bodies(early.await(2)));
+        assertEquals(2, clients.producerBeside(early).maxOffset(used));
+    }
+
+    private PushConsumer broadcastConsumer() throws Exception {
+        DefaultMQPushConsumer consumer = new DefaultMQPushConsumer(group);
+        // The enum's package differs between versions.
+        Class<?> model = consumer.getMessageModel().getClass();
+        consumer.getClass().getMethod("setMessageModel", model)
+            .invoke(consumer, model.getField("BROADCASTING").get(null));
+        // Nothing but its own poll makes it ask for a route.
+        consumer.setPollNameServerInterval(1000);
+        consumer.subscribe(topic, "*");
+        consumer.subscribe(group, "*");
+        return clients.start(consumer);
+    }
+
+    /** In either order of insertion, which decides within one bucket. */
+    private static boolean comesFirst(String one, String other) {
+        return Stream.of(List.of(one, other), List.of(other, one))
+            .allMatch(both -> new HashSet<>(both).iterator().next().equals(one));
     }
 
     private static void letSettle(Supplier<List<MessageExt>> received) {

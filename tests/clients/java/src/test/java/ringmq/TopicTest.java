@@ -12,6 +12,7 @@ import static ringmq.harness.Messages.queue;
 
 import java.util.List;
 import java.util.Map;
+import java.util.stream.IntStream;
 import org.apache.rocketmq.client.exception.MQClientException;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.client.producer.SendResult;
@@ -43,6 +44,33 @@ class TopicTest extends SharedBrokerTest {
     @Test
     void anUnknownTopicHasNoRoute() {
         assertRefused(Codes.NO_TOPIC, () -> admin.route(topic));
+    }
+
+    @Test
+    void anUnknownTopicHasNoRouteForANewClientThatKeepsAsking() throws Exception {
+        DefaultMQProducer inTurn = clients.producer();
+        DefaultMQProducer atOnce = clients.producer();
+
+        IntStream.range(0, 4).forEach(i -> assertHasNoRoute(inTurn));
+        IntStream.range(0, 4).parallel().forEach(i -> assertHasNoRoute(atOnce));
+    }
+
+    @Test
+    void anUnknownTopicHasNoRouteForAConsumerOfAnother() throws Exception {
+        admin.createTopic(topic + "-other", 1);
+
+        assertHasNoRoute(clients.producerBeside(clients.pushConsumer(group, topic + "-other", "*")));
+    }
+
+    @Test
+    @RingMqOnly
+    void anUnknownTopicHasNoRouteForAToolThatHasLookedAtItsConsumers() throws Exception {
+        clients.pushConsumer(group, topic, "*");
+        DefaultMQProducer tool = clients.producer();
+
+        tool.fetchPublishMessageQueues("%RETRY%" + group);
+
+        assertHasNoRoute(tool);
     }
 
     @Test
@@ -112,5 +140,9 @@ class TopicTest extends SharedBrokerTest {
     @RingMqOnly
     void aRetryTopicIsRoutedBeforeItsGroupExists() throws Exception {
         assertEquals(new TopicShape(1, 1, READ_WRITE), admin.route("%RETRY%" + group));
+    }
+
+    private void assertHasNoRoute(DefaultMQProducer asker) {
+        assertRefused(Codes.NO_TOPIC, () -> asker.fetchPublishMessageQueues(topic));
     }
 }
