@@ -18,7 +18,7 @@ pub const ROOT: &str = "/data";
 pub const SEGMENT: u64 = 8192;
 pub const A: QueueId = QueueId(1);
 pub const B: QueueId = QueueId(2);
-/// Messages get so many keys in turn.
+/// Messages that have keys get so many in turn.
 pub const KEYS: u64 = 100;
 
 pub fn small_config() -> Config {
@@ -48,10 +48,13 @@ pub fn number_in(bytes: &[u8]) -> u64 {
     number
 }
 
-pub fn record(offset: u64) -> Record {
+pub fn record(offset: u64, has_key: bool) -> Record {
     Record {
         tag: TagHash(0),
-        keys: [KeyHash(offset % KEYS)].into_iter().collect(),
+        keys: has_key
+            .then_some(KeyHash(offset % KEYS))
+            .into_iter()
+            .collect(),
         bytes: body(offset).into(),
     }
 }
@@ -79,6 +82,7 @@ pub struct Bench {
     pub store: Store,
     pub config: Config,
     pub policy: Rc<Policy>,
+    pub gives_keys: bool,
 }
 
 impl Bench {
@@ -96,6 +100,7 @@ impl Bench {
             store,
             config,
             policy,
+            gives_keys: false,
         })
     }
 
@@ -145,7 +150,9 @@ impl Bench {
     /// Appends `count` messages to a queue in one frame.
     pub fn append(&mut self, queue: QueueId, count: u64) -> Result<Vec<Placement>, WriteError> {
         let first = self.store.bounds(queue).end.0;
-        let records: Vec<_> = (first..first + count).map(record).collect();
+        let records: Vec<_> = (first..first + count)
+            .map(|offset| record(offset, self.gives_keys))
+            .collect();
         let ticket = self
             .store
             .append(queue, RecordKind(1), records, self.io.now().instant)?;

@@ -17,7 +17,10 @@ fn bench() -> Bench {
         key_buckets: 1,
         ..config.tuning
     };
-    Bench::new(Config { tuning, ..config })
+    Bench {
+        gives_keys: true,
+        ..Bench::new(Config { tuning, ..config })
+    }
 }
 
 fn find(

@@ -105,7 +105,7 @@ fn a_newer_format_is_refused_untouched() {
     bench.fill(A, 3);
     let (sim, mut before) = (bench.sim.clone(), Vec::new());
     let opened = bench.try_restart(Crash::Kill, |sim| {
-        let mark = Path::new(ROOT).join("commitlog/format-2");
+        let mark = Path::new(ROOT).join("commitlog/format-99");
         block_on(&mut sim.driver(), async |disk: &Disk| {
             disk.create(&mark).await
         })
@@ -114,7 +114,7 @@ fn a_newer_format_is_refused_untouched() {
     });
     assert!(matches!(
         opened,
-        Err(OpenError::NewerFormat { found: 2, .. })
+        Err(OpenError::NewerFormat { found: 99, .. })
     ));
     assert_eq!(all_files(&sim), before);
 }

@@ -2,15 +2,15 @@
 //!
 //! After 5.3.3, a Java consumer's rebalance no longer asks for a route that it has never had, so it
 //! needs a placeholder, and needs it before its first heartbeat. Anyone else must be told that the
-//! topic does not exist. A push consumer shows itself only by asking for its retry topic, so one
-//! whose two starting threads both ask for the missing topic first is left to its own poll.
+//! topic does not exist. A push consumer can be asked once its retry topic has named its group.
+//! Until then, and for a pull consumer, the only sign is that two threads ask as a consumer starts.
 
 use std::time::Duration;
 
 use ahash::AHashSet;
 use ringmq_remoting::body::{Body, RunningInfo};
 use ringmq_remoting::code::request;
-use ringmq_remoting::name::{RETRY_PREFIX, validate_group};
+use ringmq_remoting::name::{AUTO_CREATE_TOPIC, RETRY_PREFIX, validate_group};
 use ringmq_remoting::{Command, Encoding, Head};
 use tokio::time::Instant;
 
@@ -29,7 +29,8 @@ const MAX_INQUIRIES: usize = 16;
 #[derive(Clone, Copy)]
 pub(super) enum Waiter {
     PushConsumer,
-    PullConsumer,
+    /// It has asked twice at once just after connecting, as every starting consumer does.
+    Starting,
 }
 
 pub(super) enum Verdict {
@@ -55,6 +56,8 @@ pub(super) struct Asker {
     last_asked: Instant,
     /// Those whose retry topics it has asked for, as their push consumers do, and admin tools.
     groups: AHashSet<String>,
+    /// Only producers ask for the topic that others are created from.
+    is_producer: bool,
     inquiries: Vec<Inquiry>,
     opaque: i32,
 }
@@ -65,6 +68,7 @@ impl Asker {
             connected,
             last_asked: connected,
             groups: AHashSet::new(),
+            is_producer: false,
             inquiries: Vec::new(),
             opaque: 0,
         }
@@ -73,6 +77,7 @@ impl Asker {
     /// Takes note of a request for a route that exists.
     pub fn finds(&mut self, topic: &str, now: Instant) {
         self.last_asked = now;
+        self.is_producer |= topic == AUTO_CREATE_TOPIC;
         if let Some(group) = topic.strip_prefix(RETRY_PREFIX)
             && validate_group(group).is_ok()
             && self.groups.len() < MAX_GROUPS
@@ -90,13 +95,15 @@ impl Asker {
         now: Instant,
     ) -> Verdict {
         let follows_at_once = now < std::mem::replace(&mut self.last_asked, now) + BACK_TO_BACK;
+        self.is_producer |= topic == AUTO_CREATE_TOPIC;
         if request.head.version <= VERSION_5_3_3 {
             return Verdict::Now(None);
         }
-        if request.fields.get(STREAM_FIELD).is_some() {
-            // It names no group to ask about. But only a subscriber asks twice as it starts.
+        if request.fields.get(STREAM_FIELD).is_some()
+            || (self.groups.is_empty() && !self.is_producer)
+        {
             let subscribes = is_repeat && follows_at_once && now < self.connected + STARTING_TIME;
-            return Verdict::Now(subscribes.then_some(Waiter::PullConsumer));
+            return Verdict::Now(subscribes.then_some(Waiter::Starting));
         }
         if self.groups.is_empty() || self.inquiries.len() == MAX_INQUIRIES {
             return Verdict::Now(None);

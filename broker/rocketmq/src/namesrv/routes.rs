@@ -55,7 +55,7 @@ pub(super) fn placeholder(options: &Options, waiter: Waiter) -> Vec<u8> {
             route.encode()
         }
         // Its heartbeats need the address, which so stands among many brokers that have none.
-        Waiter::PullConsumer => route.encode_with_blank_brokers(BLANK_BROKERS),
+        Waiter::Starting => route.encode_with_blank_brokers(BLANK_BROKERS),
     }
 }
 

@@ -10,11 +10,9 @@ import static ringmq.harness.Waits.eventually;
 import static ringmq.harness.Waits.within;
 
 import java.time.Duration;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Supplier;
-import java.util.stream.Stream;
 import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.common.message.Message;
@@ -43,19 +41,6 @@ class EarlyConsumerTest extends SharedBrokerTest {
     @BeforeEach
     void startProducer() throws Exception {
         producer = clients.producer();
-    }
-
-    /**
-     * A 5.5 push consumer is sure to be recognised only if it asks for its retry topic first, and it
-     * asks in the order of a hash table. Otherwise a race between two of its threads decides.
-     */
-    @BeforeEach
-    void nameTheGroupSoThatItsRetryTopicComesFirst() {
-        String name = topic;
-        for (int suffix = 0; !comesFirst("%RETRY%" + group, topic); suffix++) {
-            topic = name + "-" + suffix;
-            group = "group-" + name + "-" + suffix / 2;
-        }
     }
 
     @ParameterizedTest
@@ -127,12 +112,6 @@ class EarlyConsumerTest extends SharedBrokerTest {
         consumer.subscribe(topic, "*");
         consumer.subscribe(group, "*");
         return clients.start(consumer);
-    }
-
-    /** In either order of insertion, which decides within one bucket. */
-    private static boolean comesFirst(String one, String other) {
-        return Stream.of(List.of(one, other), List.of(other, one))
-            .allMatch(both -> new HashSet<>(both).iterator().next().equals(one));
     }
 
     private static void letSettle(Supplier<List<MessageExt>> received) {

@@ -47,12 +47,12 @@ class TopicTest extends SharedBrokerTest {
     }
 
     @Test
-    void anUnknownTopicHasNoRouteForANewClientThatKeepsAsking() throws Exception {
-        DefaultMQProducer inTurn = clients.producer();
-        DefaultMQProducer atOnce = clients.producer();
+    void anUnknownTopicHasNoRouteForAProducerThatKeepsAsking() throws Exception {
+        DefaultMQProducer producer = clients.producer();
+        producer.send(message(topic + "-other", "first"));
 
-        IntStream.range(0, 4).forEach(i -> assertHasNoRoute(inTurn));
-        IntStream.range(0, 4).parallel().forEach(i -> assertHasNoRoute(atOnce));
+        IntStream.range(0, 4).forEach(i -> assertHasNoRoute(producer));
+        IntStream.range(0, 4).parallel().forEach(i -> assertHasNoRoute(producer));
     }
 
     @Test
