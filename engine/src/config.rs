@@ -53,7 +53,7 @@ pub struct Tuning {
     pub pages_per_file: u64,
     /// Consume-queue pages are written out in batches of this many.
     pub pages_per_write: u64,
-    /// A look-up by key reads one of so many parts of the key index. Each keeps a page in memory.
+    /// A look-up by key reads one of so many parts of the key index. Each keeps two pages in memory.
     pub key_buckets: usize,
     /// The entries of held records leave memory in sorted runs of this many.
     pub held_run_len: usize,
@@ -110,7 +110,7 @@ impl Default for Tuning {
             unsynced_bytes: 32 << 20,
             pages_per_file: 1 << 17,
             pages_per_write: 256,
-            key_buckets: 2048,
+            key_buckets: 4096,
             held_run_len: 1 << 14,
             checkpoint_distance: 128 << 20,
             chunk_size: 64 << 10,

@@ -124,7 +124,7 @@ pub(crate) fn in_index<T: Default>(
     let contents = shard.contents.borrow();
     let found = (contents.index.reader(queue)).map_or(Ok(T::default()), |mut r| find(&mut r));
     found.map_err(|fault| match fault {
-        PageFault::Damaged | PageFault::Deleted => Unread::Error(shard.report_index_damage()),
+        PageFault::Damaged => Unread::Error(shard.report_index_damage()),
         PageFault::Cold(first) => Unread::Cold(Cold {
             first,
             position: None,

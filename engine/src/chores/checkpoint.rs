@@ -8,8 +8,6 @@ use ringmq_io::{Disk, File};
 
 use super::RETRY_AFTER;
 use crate::checkpoint::{Begin, End, FILE_NAME, Part};
-use crate::cq::Index;
-use crate::cq::keys::Bucket;
 use crate::cq::pages::PageNumber;
 use crate::shared::Shared;
 
@@ -145,18 +143,13 @@ async fn write_keys(disk: &Disk, shard: &Shared, file: &File, mut at: u64) -> io
     let mut next = 0;
     loop {
         let (mut chunk, mut len) = (Vec::new(), 0);
-        {
-            let Index { keys, pages, .. } = &mut shard.contents.borrow_mut().index;
-            for bucket in keys.buckets.iter_mut().skip(next) {
-                bucket.entries.trim_to_page(pages.first());
-                chunk.push(Bucket {
-                    entries: bucket.entries.clone(),
-                    replay_from: shard.tip(),
-                });
-                len += bucket.entries.saved_len();
-                if len >= shard.config.tuning.chunk_size {
-                    break;
-                }
+        for bucket in shard.contents.borrow().index.keys.buckets.iter().skip(next) {
+            let mut saved = bucket.clone();
+            saved.replay_from = shard.tip();
+            chunk.push(saved);
+            len += bucket.saved_len();
+            if len >= shard.config.tuning.chunk_size {
+                break;
             }
         }
         if chunk.is_empty() {

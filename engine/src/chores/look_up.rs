@@ -12,7 +12,7 @@ use crate::ids::{KeyHash, LogPosition};
 use crate::read::ReadLimit;
 use crate::shared::Shared;
 
-const KEY_ENTRIES_PER_TURN: u64 = 2048;
+const STEPS_PER_TURN: u32 = 32;
 
 #[derive(Debug)]
 pub enum LookUp {
@@ -59,11 +59,11 @@ async fn by_key(
     times: RangeInclusive<UnixMillis>,
     limit: ReadLimit,
 ) -> Result<Found, ReadError> {
-    let (mut found, mut end) = (Found::default(), None);
+    let (mut found, mut summary) = (Found::default(), None);
     let reindexes = shard.counters.borrow().reindexes;
-    loop {
+    for step in 1.. {
         let matches = in_index(disk, shard, |index| {
-            (index.keys).find(&index.pages, key, &times, end, KEY_ENTRIES_PER_TURN)
+            (index.keys).find(&index.pages, key, &times, summary)
         });
         let matches = matches.await?;
         if shard.counters.borrow().reindexes != reindexes {
@@ -76,12 +76,14 @@ async fn by_key(
             let record = fetch::record(disk, shard, entry.position, entry.len, entry.crc);
             found.records.extend(record.await?);
         }
-        end = matches.rest;
-        if end.is_none() {
-            return Ok(found);
+        summary = matches.next;
+        if summary.is_none() {
+            break;
+        } else if step % STEPS_PER_TURN == 0 {
+            disk.pause().await;
         }
-        disk.pause().await;
     }
+    Ok(found)
 }
 
 async fn peek(disk: &Disk, shard: &Shared, position: LogPosition, len: usize) -> Option<FileRange> {

@@ -1,23 +1,26 @@
 //! The key index: key -> the records that have it, newest first.
 //!
-//! Keys are dealt into buckets by their hash, and a bucket is a consume queue whose entries have the
-//! rest of the hash for a tag. So a send only appends, and a look-up reads one bucket.
+//! Keys are dealt into buckets by their hash. A bucket's entries fill pages in order of arrival, so a
+//! send only appends. A summary page follows every few, with a fingerprint of each entry and the
+//! number of the summary before it. A look-up follows that chain, and reads little else.
+//!
+//! ```text
+//! summary: for each page (number u64 | fingerprints, u16 each) | summary before u64 | newest time u64
+//! ```
 
 use std::ops::RangeInclusive;
 
+use bytes::{Buf, BufMut};
 use ringmq_io::UnixMillis;
+use serde::{Deserialize, Serialize};
 
-use super::entry::Entry;
-use super::pages::{PageFault, Pages};
-use super::queue::Queue;
-use crate::ids::{KeyHash, LogPosition, QueueOffset, TagHash};
+use super::entry::{ENTRY_LEN, Entry};
+use super::pages::{PAYLOAD_LEN, PageCache, PageFault, PageNumber, Pages};
+use crate::ids::{KeyHash, LogPosition, TagHash};
 
-#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Bucket {
-    pub entries: Queue,
-    /// The frames before this are in here already.
-    pub replay_from: LogPosition,
-}
+const ROW_LEN: usize = size_of::<u64>() + PAYLOAD_LEN / ENTRY_LEN * size_of::<u16>();
+const ROWS_LEN: usize = (PAYLOAD_LEN - 2 * size_of::<u64>()) / ROW_LEN * ROW_LEN;
+const NO_SUMMARY: u64 = u64::MAX;
 
 pub(crate) struct KeyIndex {
     /// None until the first key comes.
@@ -25,12 +28,52 @@ pub(crate) struct KeyIndex {
     count: usize,
 }
 
-/// One part of a look-up.
+/// An entry's tag is a part of its key's hash.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Bucket {
+    /// Less than a page of entries, and the rows of less than a summary.
+    #[serde(with = "serde_bytes")]
+    entries: Vec<u8>,
+    #[serde(with = "serde_bytes")]
+    rows: Vec<u8>,
+    last_summary: Option<PageNumber>,
+    /// The frames before this are in here already.
+    pub replay_from: LogPosition,
+}
+
+/// What one summary, or a bucket's memory, leads to.
 #[derive(Default)]
 pub(crate) struct Matches {
     pub entries: Vec<Entry>,
-    /// Where the next part ends, if there is one.
-    pub rest: Option<QueueOffset>,
+    /// The summary to go on with.
+    pub next: Option<PageNumber>,
+}
+
+impl Bucket {
+    pub fn saved_len(&self) -> usize {
+        16 + self.entries.len() + self.rows.len()
+    }
+
+    fn push(&mut self, entry: &Entry, pages: &mut Pages) {
+        self.entries.reserve_exact(PAYLOAD_LEN - self.entries.len());
+        self.entries.extend_from_slice(&entry.encode());
+        if self.entries.len() < PAYLOAD_LEN {
+            return;
+        }
+        self.rows.reserve_exact(PAYLOAD_LEN - self.rows.len());
+        (self.rows).put_u64_le(pages.push(&self.entries, entry.end()).0);
+        for entry in entries_in(&self.entries) {
+            self.rows.extend_from_slice(&fingerprint(entry.tag));
+        }
+        self.entries.clear();
+        if self.rows.len() == ROWS_LEN {
+            (self.rows).put_u64_le(self.last_summary.map_or(NO_SUMMARY, |page| page.0));
+            self.rows.put_u64_le(entry.time.0);
+            self.rows.resize(PAYLOAD_LEN, 0);
+            self.last_summary = Some(pages.push(&self.rows, entry.end()));
+            self.rows.clear();
+        }
+    }
 }
 
 impl KeyIndex {
@@ -53,43 +96,53 @@ impl KeyIndex {
         }
         let bucket = &mut self.buckets[bucket];
         if frame >= bucket.replay_from {
-            bucket.entries.push(&Entry { tag, ..*entry }, pages);
+            bucket.push(&Entry { tag, ..*entry }, pages);
         }
     }
 
-    /// Looks at up to `limit` entries, going back from `end` or from the last of `times`.
+    /// One step of a look-up. The first is without a `summary`.
     pub fn find(
         &self,
         pages: &Pages,
         key: KeyHash,
         times: &RangeInclusive<UnixMillis>,
-        end: Option<QueueOffset>,
-        limit: u64,
+        summary: Option<PageNumber>,
     ) -> Result<Matches, PageFault> {
         let ((bucket, tag), mut matches) = (self.place(key), Matches::default());
-        let Some(bucket) = self.buckets.get(bucket) else {
-            return Ok(matches);
+        let (mut summaries, mut entry_pages) = (PageCache::new(pages), PageCache::new(pages));
+        // Retention has deleted the records that earlier pages led to.
+        let is_kept = |page: &PageNumber| *page >= pages.first();
+        let (unwritten, rows) = match (summary, self.buckets.get(bucket)) {
+            (None, Some(bucket)) => {
+                matches.next = bucket.last_summary;
+                (&bucket.entries[..], &bucket.rows[..])
+            }
+            (Some(summary), _) if is_kept(&summary) => {
+                let (rows, mut rest) = summaries.read(summary)?.split_at(ROWS_LEN);
+                let (before, newest) = (rest.get_u64_le(), UnixMillis(rest.get_u64_le()));
+                let goes_on = before != NO_SUMMARY && newest >= *times.start();
+                matches.next = goes_on.then_some(PageNumber(before));
+                (&[][..], rows)
+            }
+            _ => return Ok(matches),
         };
-        let mut reader = bucket.entries.reader(pages);
-        let end = match end {
-            Some(end) => end,
-            None => reader.partition_point_of_kept(|entry| entry.time <= *times.end())?,
-        };
-        let start = reader.bounds().start;
-        let first = QueueOffset(end.0.saturating_sub(limit)).max(start);
-        for offset in (first.0..end.0).rev() {
-            match reader.entry(QueueOffset(offset)) {
-                Ok(entry) if entry.time < *times.start() => return Ok(matches),
-                Ok(entry) => matches.entries.extend((entry.tag == tag).then_some(entry)),
-                Err(PageFault::Deleted) => return Ok(matches),
-                Err(fault) if offset + 1 == end.0 => return Err(fault),
-                Err(_) => {
-                    matches.rest = Some(QueueOffset(offset + 1));
-                    return Ok(matches);
-                }
+        let is_match = |entry: &Entry| entry.tag == tag && times.contains(&entry.time);
+        (matches.entries).extend(entries_in(unwritten).rev().filter(is_match));
+        for mut row in rows.chunks(ROW_LEN).rev() {
+            let page = PageNumber(row.get_u64_le());
+            if is_kept(&page) && row.as_chunks().0.contains(&fingerprint(tag)) {
+                let entries = entries_in(entry_pages.read(page)?);
+                matches.entries.extend(entries.rev().filter(is_match));
             }
         }
-        matches.rest = (first > start).then_some(first);
         Ok(matches)
     }
+}
+
+fn entries_in(page: &[u8]) -> impl DoubleEndedIterator<Item = Entry> {
+    page.chunks_exact(ENTRY_LEN).map(Entry::decode)
+}
+
+fn fingerprint(tag: TagHash) -> [u8; 2] {
+    (tag.0 as u16).to_le_bytes()
 }

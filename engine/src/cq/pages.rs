@@ -1,4 +1,4 @@
-//! The pages of all of a shard's consume queues, in a few large files.
+//! The pages of all of a shard's indexes, in a few large files.
 //!
 //! A page is written once, when it is full, after the one that filled before it. So indexing
 //! costs no random write however many queues there are, and old files can be deleted whole.
@@ -32,8 +32,6 @@ pub(crate) struct PageNumber(pub u64);
 pub(crate) enum PageFault {
     Cold(FileRange),
     Damaged,
-    /// Retention has taken its file. That is damage, unless the reader expects it.
-    Deleted,
 }
 
 /// Reads pages, and remembers the last one.
@@ -183,9 +181,6 @@ impl Pages {
     }
 
     fn read(&self, number: PageNumber) -> Result<Payload, PageFault> {
-        if number < self.first() {
-            return Err(PageFault::Deleted);
-        }
         let check = |page: &[u8]| {
             let (payload, crc) = page.get(..PAGE_LEN)?.split_first_chunk::<PAYLOAD_LEN>()?;
             (crc == u64::from(checksum(number, payload)).to_le_bytes()).then_some(*payload)

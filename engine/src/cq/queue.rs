@@ -95,12 +95,6 @@ impl Queue {
         }
     }
 
-    /// Gives up the entries whose directories come before the page `first`.
-    pub fn trim_to_page(&mut self, first: PageNumber) {
-        let deleted = self.directories.partition_point(|&page| page < first);
-        self.trim(self.base + deleted as u64 * ENTRIES_PER_DIRECTORY);
-    }
-
     pub fn reader<'a>(&'a self, pages: &'a Pages) -> QueueReader<'a> {
         QueueReader {
             queue: self,
@@ -152,30 +146,11 @@ impl QueueReader<'_> {
         &mut self,
         before: impl Fn(&Entry) -> bool,
     ) -> Result<QueueOffset, PageFault> {
-        // The answer is most often the very first.
-        self.search(self.bounds().start, |entry| Ok(before(&entry?)))
-    }
-
-    /// The same, where the first entries may be on deleted pages, and most often all are `before`.
-    pub fn partition_point_of_kept(
-        &mut self,
-        before: impl Fn(&Entry) -> bool,
-    ) -> Result<QueueOffset, PageFault> {
-        let last = QueueOffset(self.bounds().end.0.saturating_sub(1));
-        self.search(last, |entry| match entry {
-            Err(PageFault::Deleted) => Ok(true),
-            entry => Ok(before(&entry?)),
-        })
-    }
-
-    fn search(
-        &mut self,
-        mut probe: QueueOffset,
-        before: impl Fn(Result<Entry, PageFault>) -> Result<bool, PageFault>,
-    ) -> Result<QueueOffset, PageFault> {
         let Range { mut start, mut end } = self.bounds();
+        // The answer is most often the very first.
+        let mut probe = start;
         while start < end {
-            if before(self.entry(probe))? {
+            if before(&self.entry(probe)?) {
                 start = probe + 1;
             } else {
                 end = probe;

@@ -10,7 +10,7 @@ use crate::bench::{A, Bench, KEYS, erase_derived_files, number_in, small_config}
 
 const ALWAYS: RangeInclusive<UnixMillis> = UnixMillis(0)..=UnixMillis(u64::MAX);
 
-/// One bucket, which fills directories.
+/// One bucket, which fills many summaries.
 fn bench() -> Bench {
     let config = small_config();
     let tuning = Tuning {

@@ -11,6 +11,7 @@ use ringmq_remoting::{Command, Excerpt, Head};
 use super::plan::{Ask, OffsetQuestion, Plan, Then, YoungQueue, offset_in, queue_of};
 use crate::failure::Failure;
 use crate::mail::Need;
+use crate::subscriptions::Subscriptions;
 
 fn ask(queue: Queue, request: Request, then: Then) -> Plan {
     Plan::Ask(Ask {
