@@ -10,7 +10,7 @@ use ringmq_io::{Chores, Completion, Disk, Io, UnixMillis, block_on, earliest};
 
 use crate::chores::look_up::{self, Found, LookUp};
 use crate::chores::release::{self, Settlement, Settlements};
-use crate::chores::{checkpoint, index, prepare, retain, scrub, sync, warm, write};
+use crate::chores::{checkpoint, foresee, index, prepare, retain, scrub, sync, warm, write};
 use crate::commitlog::frame::LogId;
 use crate::commitlog::held::HeldKey;
 use crate::commitlog::table::{Note, RUN_LEN, slot_len};
@@ -111,6 +111,7 @@ impl Store {
         let settlements = Rc::<Settlements>::default();
         let desk = settlements.clone();
         start!(release::run, &desk);
+        start!(foresee::run);
         Ok(Self {
             shared,
             warming: Rc::default(),

@@ -24,7 +24,7 @@ pub struct Chores {
 struct Chore {
     disk: Disk,
     future: Pin<Box<dyn Future<Output = ()>>>,
-    has_op_in_flight: bool,
+    ops_in_flight: usize,
 }
 
 impl Chores {
@@ -43,7 +43,7 @@ impl Chores {
         self.running.insert(Chore {
             disk,
             future: Box::pin(async move { chore(&own_disk).await }),
-            has_op_in_flight: false,
+            ops_in_flight: 0,
         });
     }
 
@@ -51,7 +51,7 @@ impl Chores {
     pub fn complete(&mut self, completion: Completion) {
         let chore = &mut self.running[completion.token.index as usize];
         chore.disk.answer(completion.result);
-        chore.has_op_in_flight = false;
+        chore.ops_in_flight -= 1;
     }
 
     /// Runs the chores until all of them wait, and returns the first time that one waits for.
@@ -60,15 +60,15 @@ impl Chores {
         loop {
             let (mut progressed, mut deadline) = (false, None);
             self.running.retain(|index, chore| {
-                if chore.has_op_in_flight {
+                if chore.ops_in_flight > 0 {
                     return true;
                 }
                 chore.disk.set_now(now);
                 let finished = poll(chore.future.as_mut()).is_ready();
-                if let Some(op) = chore.disk.take_op() {
+                for op in chore.disk.asked().drain(..) {
                     let index = index as u32;
                     io.submit(Token { owner, index }, op);
-                    chore.has_op_in_flight = true;
+                    chore.ops_in_flight += 1;
                 }
                 progressed |= chore.disk.take_progress();
                 deadline = earliest(deadline, chore.disk.take_deadline());
@@ -91,8 +91,9 @@ pub fn block_on<T>(io: &mut dyn Io, chore: impl AsyncFnOnce(&Disk) -> T) -> T {
         if let Poll::Ready(result) = poll(future.as_mut()) {
             return result;
         }
-        let op = disk.take_op().expect("a lone chore awaits only operations");
-        disk.answer(run_alone(io, op));
+        let ops = std::mem::take(&mut *disk.asked());
+        assert!(!ops.is_empty(), "a lone chore awaits only operations");
+        (ops.into_iter()).for_each(|op| disk.answer(run_alone(io, op)));
         disk.set_now(io.now());
     }
 }

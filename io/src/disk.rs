@@ -1,6 +1,6 @@
 //! What a chore can await: file operations, conditions and the time.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell, RefMut};
 use std::future::poll_fn;
 use std::io;
 use std::path::Path;
@@ -20,7 +20,7 @@ pub struct Disk(Rc<Exchange>);
 
 struct Exchange {
     now: Cell<Now>,
-    asked: Cell<Option<Op>>,
+    asked: RefCell<Vec<Op>>,
     answer: Cell<Option<io::Result<Output>>>,
     deadline: Cell<Option<Instant>>,
     progressed: Cell<bool>,
@@ -39,7 +39,7 @@ impl Disk {
     pub(crate) fn new(now: Now) -> Self {
         Self(Rc::new(Exchange {
             now: Cell::new(now),
-            asked: Cell::new(None),
+            asked: RefCell::default(),
             answer: Cell::new(None),
             deadline: Cell::new(None),
             progressed: Cell::new(true),
@@ -58,8 +58,9 @@ impl Disk {
         self.0.progressed.take()
     }
 
-    pub(crate) fn take_op(&self) -> Option<Op> {
-        self.0.asked.take()
+    /// What the chore waits for. Only the answer that comes last reaches it.
+    pub(crate) fn asked(&self) -> RefMut<'_, Vec<Op>> {
+        self.0.asked.borrow_mut()
     }
 
     pub(crate) fn answer(&self, result: io::Result<Output>) {
@@ -68,7 +69,7 @@ impl Disk {
     }
 
     async fn run(&self, op: Op) -> io::Result<Output> {
-        self.0.asked.set(Some(op));
+        self.asked().push(op);
         poll_fn(|_| self.0.answer.take().map_or(Poll::Pending, Poll::Ready)).await
     }
 
@@ -186,20 +187,24 @@ impl Disk {
         Ok(bytes)
     }
 
-    /// Starts to bring `range` into memory. It is only a hint, so it cannot fail.
-    pub async fn prefetch(&self, mut rest: FileRange) {
+    /// Starts to bring `ranges` into memory, all at once. It is only a hint, so it cannot fail.
+    pub async fn prefetch(&self, ranges: impl IntoIterator<Item = FileRange>) {
         /// The kernel cuts a hint down to the device's read-ahead size, which is often this.
         const STEP: usize = 128 << 10;
-        while !rest.is_empty() {
-            let len = rest.len.min(STEP);
-            let step = FileRange {
-                len,
-                ..rest.clone()
-            };
-            if !step.is_resident() {
-                let _ = self.run(Op::Prefetch(step)).await;
+        for mut rest in ranges {
+            while !rest.is_empty() {
+                let len = rest.len.min(STEP);
+                let step = FileRange {
+                    len,
+                    ..rest.clone()
+                };
+                (self.asked()).extend((!step.is_resident()).then_some(Op::Prefetch(step)));
+                rest.advance(len);
             }
-            rest.advance(len);
+        }
+        let last = self.asked().pop();
+        if let Some(last) = last {
+            let _ = self.run(last).await;
         }
     }
 

@@ -58,11 +58,8 @@ fn range(shard: &Shared, position: LogPosition, len: usize) -> Option<FileRange>
 
 /// Starts to read records that will be wanted soon, all at once.
 pub(super) async fn prefetch(disk: &Disk, shard: &Shared, entries: &[HeldEntry]) {
-    for entry in entries {
-        if let Some(range) = range(shard, entry.position, entry.len as usize) {
-            disk.prefetch(range).await;
-        }
-    }
+    let range = |entry: &HeldEntry| range(shard, entry.position, entry.len as usize);
+    disk.prefetch(entries.iter().filter_map(range)).await;
 }
 
 /// Bytes of the log, unchecked.

@@ -4,6 +4,7 @@
 mod carry;
 pub(crate) mod checkpoint;
 mod fetch;
+pub(crate) mod foresee;
 pub(crate) mod index;
 pub(crate) mod look_up;
 pub(crate) mod prepare;

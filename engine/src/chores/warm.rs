@@ -15,13 +15,8 @@ pub(crate) async fn run(disk: &Disk, shard: &Shared, cold: Cold) -> Result<(), R
         return Ok(());
     }
     shard.counters.borrow_mut().cold_reads += 1;
-    for range in cold
-        .ahead
-        .as_ref()
-        .map_or(&cold.spans[..], std::slice::from_ref)
-    {
-        disk.prefetch(range.clone()).await;
-    }
+    let ranges = (cold.ahead.as_ref()).map_or(&cold.spans[..], std::slice::from_ref);
+    disk.prefetch(ranges.iter().cloned()).await;
     match (disk.warm(cold.first).await, cold.position) {
         (Ok(()), _) => {}
         (Err(error), _)

@@ -15,7 +15,7 @@ use ringmq_io::UnixMillis;
 use serde::{Deserialize, Serialize};
 
 use super::entry::{ENTRY_LEN, Entry};
-use super::pages::{PAYLOAD_LEN, PageCache, PageFault, PageNumber, Pages};
+use super::pages::{PAYLOAD_LEN, PageFault, PageNumber, Pages};
 use crate::ids::{KeyHash, LogPosition, TagHash};
 
 const ROW_LEN: usize = size_of::<u64>() + PAYLOAD_LEN / ENTRY_LEN * size_of::<u16>();
@@ -109,7 +109,7 @@ impl KeyIndex {
         summary: Option<PageNumber>,
     ) -> Result<Matches, PageFault> {
         let ((bucket, tag), mut matches) = (self.place(key), Matches::default());
-        let (mut summaries, mut entry_pages) = (PageCache::new(pages), PageCache::new(pages));
+        let summary_page;
         // Retention has deleted the records that earlier pages led to.
         let is_kept = |page: &PageNumber| *page >= pages.first();
         let (unwritten, rows) = match (summary, self.buckets.get(bucket)) {
@@ -118,7 +118,8 @@ impl KeyIndex {
                 (&bucket.entries[..], &bucket.rows[..])
             }
             (Some(summary), _) if is_kept(&summary) => {
-                let (rows, mut rest) = summaries.read(summary)?.split_at(ROWS_LEN);
+                summary_page = pages.read(summary)?;
+                let (rows, mut rest) = summary_page.split_at(ROWS_LEN);
                 let (before, newest) = (rest.get_u64_le(), UnixMillis(rest.get_u64_le()));
                 let goes_on = before != NO_SUMMARY && newest >= *times.start();
                 matches.next = goes_on.then_some(PageNumber(before));
@@ -131,8 +132,7 @@ impl KeyIndex {
         for mut row in rows.chunks(ROW_LEN).rev() {
             let page = PageNumber(row.get_u64_le());
             if is_kept(&page) && row.as_chunks().0.contains(&fingerprint(tag)) {
-                let entries = entries_in(entry_pages.read(page)?);
-                matches.entries.extend(entries.rev().filter(is_match));
+                (matches.entries).extend(entries_in(&pages.read(page)?).rev().filter(is_match));
             }
         }
         Ok(matches)

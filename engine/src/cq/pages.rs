@@ -22,7 +22,7 @@ const RESIDENT_RUN: u64 = 128;
 const MAX_RESIDENT_RUNS: usize = 16;
 const MAX_PAGES_PER_WRITE: u64 = 2048;
 
-type Payload = [u8; PAYLOAD_LEN];
+pub(crate) type Payload = [u8; PAYLOAD_LEN];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct PageNumber(pub u64);
@@ -34,23 +34,17 @@ pub(crate) enum PageFault {
     Damaged,
 }
 
-/// Reads pages, and remembers the last one.
-pub(crate) struct PageCache<'a> {
-    pages: &'a Pages,
-    last: Option<(PageNumber, Payload)>,
-}
+/// Remembers the last page that was read through it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct PageCache(Option<(PageNumber, Payload)>);
 
-impl<'a> PageCache<'a> {
-    pub fn new(pages: &'a Pages) -> Self {
-        Self { pages, last: None }
-    }
-
-    pub fn read(&mut self, number: PageNumber) -> Result<&[u8], PageFault> {
-        match self.last {
+impl PageCache {
+    pub fn read(&mut self, pages: &Pages, number: PageNumber) -> Result<&[u8], PageFault> {
+        match self.0 {
             Some((cached, _)) if cached == number => {}
-            _ => self.last = Some((number, self.pages.read(number)?)),
+            _ => self.0 = Some((number, pages.read(number)?)),
         }
-        Ok(self.last.as_ref().map_or(&[], |(_, payload)| payload))
+        Ok(self.0.as_ref().map_or(&[], |(_, payload)| payload))
     }
 }
 
@@ -180,7 +174,7 @@ impl Pages {
         PageNumber((self.files.first()).map_or(self.written, |file| file.span.first))
     }
 
-    fn read(&self, number: PageNumber) -> Result<Payload, PageFault> {
+    pub fn read(&self, number: PageNumber) -> Result<Payload, PageFault> {
         let check = |page: &[u8]| {
             let (payload, crc) = page.get(..PAGE_LEN)?.split_first_chunk::<PAYLOAD_LEN>()?;
             (crc == u64::from(checksum(number, payload)).to_le_bytes()).then_some(*payload)

@@ -98,8 +98,9 @@ impl Queue {
     pub fn reader<'a>(&'a self, pages: &'a Pages) -> QueueReader<'a> {
         QueueReader {
             queue: self,
-            page: PageCache::new(pages),
-            directory: PageCache::new(pages),
+            pages,
+            page: PageCache::default(),
+            directory: PageCache::default(),
         }
     }
 }
@@ -107,8 +108,9 @@ impl Queue {
 /// Looks entries up, and remembers the last page and directory that it read.
 pub(crate) struct QueueReader<'a> {
     queue: &'a Queue,
-    page: PageCache<'a>,
-    directory: PageCache<'a>,
+    pages: &'a Pages,
+    page: PageCache,
+    directory: PageCache,
 }
 
 impl QueueReader<'_> {
@@ -127,13 +129,13 @@ impl QueueReader<'_> {
         let in_directory = (page % PAGES_PER_DIRECTORY) as usize;
         let number = match queue.directories.get((page / PAGES_PER_DIRECTORY) as usize) {
             Some(&directory) => {
-                let (numbers, _) = self.directory.read(directory)?.as_chunks();
+                let (numbers, _) = self.directory.read(self.pages, directory)?.as_chunks();
                 Some(PageNumber(u64::from_le_bytes(numbers[in_directory])))
             }
             None => queue.pages.get(in_directory).copied(),
         };
         let entries = match number {
-            Some(number) => self.page.read(number)?,
+            Some(number) => self.page.read(self.pages, number)?,
             None => &queue.tail,
         };
         let at = (index % ENTRIES_PER_PAGE) as usize * ENTRY_LEN;

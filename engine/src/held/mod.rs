@@ -160,12 +160,12 @@ impl Shelf {
         let (&first, &last) = (pass.keys.start(), pass.keys.end());
         let matters =
             |run: &&Run| run.head <= last && run.last >= first && *run.ids.start() < pass.before;
-        let open = |run: &Run| match pass.places.get(&run.first_page) {
-            Some(&index) => Ok(run.read_at(pages, index)),
-            None => run.read_from(pages, first),
-        };
-        let mut readers =
-            (self.runs.iter().filter(matters).map(open)).collect::<Result<Vec<RunReader>, _>>()?;
+        let readers =
+            (self.runs.iter().filter(matters)).map(|run| match pass.places.get(&run.first_page) {
+                Some(&index) => Ok(run.read_at(pages, index)),
+                None => run.read_from(pages, first),
+            });
+        let mut readers = readers.collect::<Result<Vec<RunReader>, _>>()?;
         let mut tail = self.tail.range(first..=last).map(|(_, &entry)| entry);
         // Of equal keys the newest comes first, and the tail is the last and newest source.
         let (sources, mut heap) = (readers.len() + 1, BinaryHeap::new());
@@ -185,7 +185,7 @@ impl Shelf {
                     // Each reader is one past what it has on the heap.
                     let places = readers
                         .iter()
-                        .map(|reader| (reader.first_page, reader.index - 1));
+                        .map(|reader| (reader.run.first_page, reader.index - 1));
                     let (keys, places) = (entry.key..=last, places.collect());
                     listed.rest = Some(Pass {
                         keys,

@@ -1,5 +1,6 @@
 //! Entries of held records, sorted by key, on consecutive pages.
 
+use std::cell::RefCell;
 use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
@@ -30,12 +31,14 @@ pub(super) struct Run {
     pub last_position: LogPosition,
     /// What the records from the head on take in the log.
     pub bytes: u64,
+    /// An even page and an odd one. Firing takes a few entries from every run in each round.
+    #[serde(skip)]
+    recent: Box<RefCell<[PageCache; 2]>>,
 }
 
 pub(super) struct RunReader<'a> {
-    pub first_page: PageNumber,
-    len: u32,
-    pages: PageCache<'a>,
+    pub run: &'a Run,
+    pages: &'a Pages,
     pub index: u32,
 }
 
@@ -60,6 +63,7 @@ impl Run {
             older_ids,
             last_position: entries.iter().map(|entry| entry.position).max()?,
             bytes: entries.iter().map(HeldEntry::bytes_in_log).sum(),
+            recent: Box::default(),
         };
         let mut payload = Vec::with_capacity(PAYLOAD_LEN);
         for page in entries.chunks(ENTRIES_PER_PAGE) {
@@ -83,18 +87,17 @@ impl Run {
             && (key.id >= self.own_from || is_in_filter())
     }
 
-    pub fn read_at<'a>(&self, pages: &'a Pages, index: u32) -> RunReader<'a> {
+    pub fn read_at<'a>(&'a self, pages: &'a Pages, index: u32) -> RunReader<'a> {
         RunReader {
-            first_page: self.first_page,
-            len: self.len,
-            pages: PageCache::new(pages),
+            run: self,
+            pages,
             index: index.max(self.skipped),
         }
     }
 
     /// Reads from the first entry at or after `key`.
     pub fn read_from<'a>(
-        &self,
+        &'a self,
         pages: &'a Pages,
         key: HeldKey,
     ) -> Result<RunReader<'a>, PageFault> {
@@ -102,7 +105,7 @@ impl Run {
         let mut end = if key <= self.head { 0 } else { self.len };
         while reader.index < end {
             let middle = reader.index.midpoint(end);
-            if reader.entry(middle)?.key < key {
+            if self.entry(pages, middle)?.key < key {
                 reader.index = middle + 1;
             } else {
                 end = middle;
@@ -118,37 +121,37 @@ impl Run {
         steps: &mut usize,
         is_fired: impl Fn(HeldKey) -> bool,
     ) -> Result<bool, PageFault> {
-        if !is_fired(self.head) {
-            return Ok(true);
-        }
-        let mut reader = self.read_at(pages, 0);
         while *steps > 0 && is_fired(self.head) {
             if self.skipped + 1 == self.len {
                 return Ok(false);
             }
-            let (fired, next) = (reader.entry(self.skipped)?, reader.entry(self.skipped + 1)?);
+            let (fired, next) = (
+                self.entry(pages, self.skipped)?,
+                self.entry(pages, self.skipped + 1)?,
+            );
             (self.skipped, self.head) = (self.skipped + 1, next.key);
             self.bytes -= fired.bytes_in_log();
             *steps -= 1;
         }
         Ok(true)
     }
+
+    fn entry(&self, pages: &Pages, index: u32) -> Result<HeldEntry, PageFault> {
+        let (page, place) = (
+            index as usize / ENTRIES_PER_PAGE,
+            index as usize % ENTRIES_PER_PAGE,
+        );
+        let cache = &mut self.recent.borrow_mut()[page % 2];
+        let payload = cache.read(pages, PageNumber(self.first_page.0 + page as u64))?;
+        HeldEntry::take(&mut &payload[place * HELD_ENTRY_LEN..]).ok_or(PageFault::Damaged)
+    }
 }
 
 impl RunReader<'_> {
     pub fn next(&mut self) -> Result<Option<HeldEntry>, PageFault> {
-        let entry = (self.index < self.len).then(|| self.entry(self.index));
+        let entry = (self.index < self.run.len).then(|| self.run.entry(self.pages, self.index));
         self.index += 1;
         entry.transpose()
-    }
-
-    fn entry(&mut self, index: u32) -> Result<HeldEntry, PageFault> {
-        let (page, at) = (
-            index as usize / ENTRIES_PER_PAGE,
-            index as usize % ENTRIES_PER_PAGE * HELD_ENTRY_LEN,
-        );
-        let payload = (self.pages).read(PageNumber(self.first_page.0 + page as u64))?;
-        HeldEntry::take(&mut &payload[at..]).ok_or(PageFault::Damaged)
     }
 }
 
