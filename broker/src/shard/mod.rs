@@ -1,6 +1,7 @@
 //! One store, and the requests that wait on it. This file only deals requests and commits out.
 
 mod appends;
+mod commits;
 mod errands;
 mod parked;
 mod pull_counts;
@@ -8,11 +9,10 @@ mod pulls;
 mod reads;
 mod resets;
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
 
-use ringmq_engine::{Commit, QueueId, QueueOffset, Store, Ticket, WriteError};
+use ringmq_engine::{Commit, QueueId, Store, WriteError};
 use ringmq_io::{Completion, Io, earliest};
 
 use crate::catalog::Catalog;
@@ -21,6 +21,7 @@ use crate::leases::Leases;
 use crate::offsets;
 use crate::request::{Caller, Listing, Query, Refusal, Replies, Reply, Request, ShardReport};
 use appends::Appends;
+use commits::Commits;
 use errands::Errands;
 use parked::OpenPull;
 use reads::{Read, Reads};
@@ -35,14 +36,8 @@ pub(crate) struct Shard {
     appends: Appends,
     reads: Reads,
     errands: Errands,
-    after_offsets: VecDeque<(Ticket, AfterOffsets)>,
+    commits: Commits,
     closers: Vec<Caller>,
-}
-
-/// What waits for the offsets that were asked for before it to commit.
-enum AfterOffsets {
-    Acknowledge(Caller),
-    Read(Read),
 }
 
 impl Shard {
@@ -68,7 +63,7 @@ impl Shard {
             appends: Appends::default(),
             reads,
             errands: Errands::default(),
-            after_offsets: VecDeque::new(),
+            commits: Commits::default(),
             closers: Vec::new(),
         }
     }
@@ -134,11 +129,16 @@ impl Shard {
                 leases.reply_when_saved(caller, Reply::Done);
             }
             Request::Pull(pull) => {
-                if let Some(offset) = pull.commit
-                    && !self.reads.resets.is_pending(pull.queue, &pull.group)
-                {
+                if let Some(offset) = pull.commit {
                     // Reading must go on when the log takes no writes, and clients commit again.
-                    let _ = self.commit_offset(pull.queue, &pull.group, offset, now);
+                    let _ = commits::commit(
+                        store,
+                        &mut self.reads,
+                        pull.queue,
+                        &pull.group,
+                        offset,
+                        now,
+                    );
                 }
                 let deadline = now + pull.patience;
                 let open = OpenPull {
@@ -156,12 +156,10 @@ impl Shard {
                 offset,
                 awaited,
             } => {
-                let ends_leases = !self.reads.resets.is_pending(queue, &group)
-                    && self.commit_offset(queue, &group, offset, now)?;
-                return Ok(if awaited {
-                    self.acknowledge_offsets(caller, ends_leases, now)
-                } else {
-                    Some(Reply::Done)
+                let saved = commits::commit(store, &mut self.reads, queue, &group, offset, now)?;
+                return Ok(match awaited {
+                    true => (self.commits).acknowledge(store, &mut self.reads, caller, saved, now),
+                    false => Some(Reply::Done),
                 });
             }
             Request::ResetOffset {
@@ -170,23 +168,20 @@ impl Shard {
                 offset,
                 is_online,
             } => {
-                let ends_leases = self.commit_offset(queue, &group, offset, now)?;
-                self.reads
-                    .resets
-                    .set(queue, group, is_online.then_some(offset));
-                self.reads.wake(queue);
-                return Ok(self.acknowledge_offsets(caller, ends_leases, now));
-            }
-            Request::Query(queue, query) => {
-                let ticket = matches!(query, Query::GroupOffset(_)).then(|| store.hurry(now));
-                let read = Read::Query(caller, queue, query);
-                match ticket.flatten() {
-                    Some(ticket) => self
-                        .after_offsets
-                        .push_back((ticket, AfterOffsets::Read(read))),
-                    None => self.reads.add(read),
+                let reads = &mut self.reads;
+                reads.resets.take(queue, &group);
+                let saved = commits::commit(store, reads, queue, &group, offset, now)?;
+                if is_online {
+                    reads.resets.start(queue, group, offset);
+                    reads.wake(queue);
                 }
+                return Ok(self.commits.acknowledge(store, reads, caller, saved, now));
             }
+            Request::Query(queue, query @ Query::GroupOffset(_)) => {
+                let read = Read::Query(caller, queue, query);
+                (self.commits).read_after_all(store, &mut self.reads, read, now);
+            }
+            Request::Query(queue, query) => self.reads.add(Read::Query(caller, queue, query)),
             Request::Change(change) => {
                 let registrar = self.registrar.as_mut().expect("changes go to shard 0");
                 registrar.change(store, caller, change, now, replies);
@@ -216,37 +211,6 @@ impl Shard {
             Some(_) => Ok(()),
             None => (self.appends).introduce(&mut self.store, &self.catalog, queue, now),
         }
-    }
-
-    /// Returns whether it ends leases, which is saved with them.
-    fn commit_offset(
-        &mut self,
-        queue: QueueId,
-        group: &Arc<str>,
-        offset: QueueOffset,
-        now: Instant,
-    ) -> Result<bool, WriteError> {
-        let offset = offset.min(self.store.bounds(queue).end);
-        offsets::commit(&mut self.store, queue, group, offset, now)?;
-        Ok(self.reads.leases.restart(queue, group, offset))
-    }
-
-    /// Gives the reply if all offsets have committed, and else has it sent when they do.
-    fn acknowledge_offsets(
-        &mut self,
-        caller: Caller,
-        ends_leases: bool,
-        now: Instant,
-    ) -> Option<Reply> {
-        if ends_leases {
-            self.reads.leases.reply_when_saved(caller, Reply::Done);
-            return None;
-        }
-        let Some(ticket) = self.store.hurry(now) else {
-            return Some(Reply::Done);
-        };
-        (self.after_offsets).push_back((ticket, AfterOffsets::Acknowledge(caller)));
-        None
     }
 
     /// Does all that is due, and returns when it must be called again at the latest.
@@ -283,17 +247,7 @@ impl Shard {
         if let Some(registrar) = &mut self.registrar {
             registrar.on_commit(commit, replies);
         }
-        while let Some((_, next)) = self.after_offsets.pop_front_if(|(t, _)| commit.covers(t)) {
-            match next {
-                AfterOffsets::Acknowledge(caller) => {
-                    replies.push((
-                        caller,
-                        commit.end().map(|_| Reply::Done).map_err(Into::into),
-                    ));
-                }
-                AfterOffsets::Read(read) => self.reads.add(read),
-            }
-        }
+        self.commits.on_commit(commit, &mut self.reads, replies);
         for &queue in commit.queues() {
             self.reads.wake(queue);
         }

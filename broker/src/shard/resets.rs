@@ -12,11 +12,8 @@ use ringmq_engine::{QueueId, QueueOffset};
 pub(super) struct Resets(AHashMap<(QueueId, Arc<str>), QueueOffset>);
 
 impl Resets {
-    pub fn set(&mut self, queue: QueueId, group: Arc<str>, offset: Option<QueueOffset>) {
-        match offset {
-            Some(offset) => self.0.insert((queue, group), offset),
-            None => self.0.remove(&(queue, group)),
-        };
+    pub fn start(&mut self, queue: QueueId, group: Arc<str>, offset: QueueOffset) {
+        self.0.insert((queue, group), offset);
     }
 
     pub fn is_pending(&self, queue: QueueId, group: &Arc<str>) -> bool {
