@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ringmq_broker::{Catalog, Group, TopicSettings};
+use ringmq_broker::{Catalog, Group, GroupSettings, TopicSettings};
 use ringmq_remoting::code::response;
 use ringmq_remoting::flags::perm;
 use ringmq_remoting::name::{AUTO_CREATE_TOPIC, DLQ_PREFIX, RETRY_PREFIX, validate_topic};
@@ -81,6 +81,11 @@ pub(crate) fn settings(catalog: &Catalog, options: &Options, name: &str) -> Opti
 pub(crate) const OUT_OF_TRIES: &str = "the consumer failed on every try";
 
 /// How often a group's message is retried. What its consumer has `asked` for goes first.
-pub(crate) fn max_retries(asked: Option<i32>, group: &Group) -> u32 {
-    (asked.and_then(|max| max.try_into().ok())).unwrap_or(group.settings.max_retries)
+pub(crate) fn max_retries(asked: Option<i32>, group: Option<&Group>) -> u32 {
+    let set = || {
+        group.map_or(GroupSettings::default().max_retries, |group| {
+            group.settings.max_retries
+        })
+    };
+    (asked.and_then(|max| max.try_into().ok())).unwrap_or_else(set)
 }

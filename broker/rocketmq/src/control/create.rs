@@ -107,8 +107,9 @@ pub(super) async fn retry_topic(state: &State, group: &str) -> Result<Arc<Topic>
     own_topic(state, &format!("{RETRY_PREFIX}{group}"), queues).await
 }
 
-pub(super) async fn dead_letter_topic(state: &State, group: &str) -> Result<Arc<Topic>, Failure> {
-    own_topic(state, &format!("{DLQ_PREFIX}{group}"), 1).await
+pub(super) async fn dead_letter_topic(state: &State, name: &str) -> Result<Arc<Topic>, Failure> {
+    group(state, name).await?;
+    own_topic(state, &format!("{DLQ_PREFIX}{name}"), 1).await
 }
 
 /// A topic that the broker writes to of its own accord.

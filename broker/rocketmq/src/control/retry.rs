@@ -26,7 +26,7 @@ pub(super) async fn send_back(state: &State, command: &Command<'_>) -> Result<()
     let tries = u32::try_from(original.reconsume_times).unwrap_or(0);
     let level = match u32::try_from(level) {
         Err(_) => Err("the consumer asked for no retry"),
-        _ if tries >= max_retries(asked_max, &group) => Err(OUT_OF_TRIES),
+        _ if tries >= max_retries(asked_max, Some(&group)) => Err(OUT_OF_TRIES),
         _ if group.settings.retry_queues == 0 => Err("the group has no retry queue"),
         Ok(0) => Ok(FIRST_LEVEL.saturating_add(tries)),
         Ok(level) => Ok(level),

@@ -155,7 +155,7 @@ fn group_out_of_tries<'a>(
         .filter(|_| !header.batch)?;
     let max = i64::from(max_retries(
         header.max_reconsume_times,
-        &*catalog.group(group)?,
+        catalog.group(group).as_deref(),
     ));
     // Older clients were written for brokers that allow one try less.
     let tries = i64::from(header.reconsume_times) + i64::from(head.version < VERSION_5_0_0);

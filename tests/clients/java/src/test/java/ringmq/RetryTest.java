@@ -146,12 +146,14 @@ class RetryTest extends QuickBrokerTest {
     void aSendToTheRetryTopicIsARetryUntilItIsOverItsLimit() throws Exception {
         long sent = System.currentTimeMillis();
         admin.submit(retryQueue(group), with(retryCopy("over", 3, 2), "DELAY", 4));
-        admin.submit(retryQueue(group), with(retryCopy("last", 2, 2), "DELAY", 4));
+        // 4.x clients were written for brokers that allow one try less.
+        int last = System.getProperty("client.major").equals("4") ? 1 : 2;
+        admin.submit(retryQueue(group), with(retryCopy("last", last, 2), "DELAY", 4));
 
         PushConsumer consumer = clients.start(consumer());
 
         MessageExt retried = consumer.await(1).get(0);
-        assertEquals(List.of("last", topic, 2),
+        assertEquals(List.of("last", topic, last),
             List.of(body(retried), retried.getTopic(), retried.getReconsumeTimes()));
         assertNotBefore(sent + levelMillis(4), consumer.deliveries().get(0).millis());
         MessageExt dead = admin.read(deadLetterQueue(group), 1).get(0);
