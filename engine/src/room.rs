@@ -90,6 +90,11 @@ impl Room {
         self.above_reserve() < self.least_segment
     }
 
+    /// Whether derived files may grow. They must leave what retention needs to free anything.
+    pub fn allows_index(&self) -> bool {
+        self.disk_free >= self.shards * self.least_segment + self.for_copies
+    }
+
     /// The size for a segment of at least `needed` bytes, if the reserve allows one. Segments
     /// shrink as room does, so that one shard cannot take what the others need.
     pub fn segment_size(&self, wished: u64, needed: u64) -> Option<u64> {

@@ -181,6 +181,10 @@ impl Shared {
         Ok(room)
     }
 
+    pub async fn check_room_for_index(&self, disk: &Disk) -> io::Result<()> {
+        self.folder.check_room_for_index(disk, &self.config).await
+    }
+
     /// The very last of the reserve is for the snapshot that lets retention free room.
     pub fn check_room_for_notes(&self, len: usize) -> Result<(), WriteError> {
         let (log, slack) = (self.log.borrow(), self.config.tuning.least_segment_size / 8);

@@ -30,9 +30,9 @@ pub struct Membership {
     pub(crate) model: MessageModel,
     /// By topic, with the subscription's version.
     filters: AHashMap<String, (i64, Result<Filter, Failure>)>,
-    /// The topics that it subscribed to before they existed and has not pulled yet, if it is a
-    /// member that will start at their ends.
-    awaited: AHashSet<String>,
+    /// The topics that it subscribed to before they existed, if it is a member that starts at the
+    /// end. Each has the queues that it has pulled since.
+    awaited: AHashMap<String, AHashSet<i32>>,
 }
 
 /// By topic.
@@ -66,7 +66,9 @@ impl Membership {
             .map(|subscription| &subscription.topic)
             .filter(|topic| starts_at_end && catalog.topic(topic).is_none());
         Self {
-            awaited: awaited.cloned().collect(),
+            awaited: awaited
+                .map(|topic| (topic.clone(), AHashSet::new()))
+                .collect(),
             model: consumer.message_model,
             filters: filters.collect(),
         }
@@ -80,7 +82,7 @@ impl Subscriptions {
                 let before = self.groups.remove(&group).into_iter();
                 let awaited = before.flat_map(|old| old.awaited);
                 (membership.awaited)
-                    .extend(awaited.filter(|topic| membership.filters.contains_key(topic)));
+                    .extend(awaited.filter(|(topic, _)| membership.filters.contains_key(topic)));
                 self.groups.insert(group, membership)
             }
             None => {
@@ -103,9 +105,11 @@ impl Subscriptions {
         self.groups.get(group)
     }
 
-    /// Whether a member is about to start at the end of a topic that it is older than.
-    pub(crate) fn awaits(&self, topic: &str) -> bool {
-        (self.groups.values()).any(|membership| membership.awaited.contains(topic))
+    /// Whether a member is about to start at the end of a queue that it is older than.
+    pub(crate) fn awaits(&self, topic: &str, queue: i32) -> bool {
+        let mut pulled =
+            (self.groups.values()).filter_map(|membership| membership.awaited.get(topic));
+        pulled.any(|pulled| !pulled.contains(&queue))
     }
 
     pub(crate) fn filter(
@@ -115,9 +119,9 @@ impl Subscriptions {
         options: &Options,
     ) -> Result<Filter, Failure> {
         if let Some(membership) = self.groups.get_mut(header.consumer_group)
-            && !membership.awaited.is_empty()
+            && let Some(pulled) = membership.awaited.get_mut(header.topic)
         {
-            membership.awaited.remove(header.topic);
+            pulled.insert(header.queue_id);
         }
         let kind = header.expression_type.unwrap_or_default();
         if header.carries_subscription() {

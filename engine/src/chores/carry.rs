@@ -7,6 +7,8 @@ use ringmq_io::{Disk, UnixMillis};
 
 use super::fetch::{self, in_index};
 use super::release::fitting;
+use crate::commitlog::Place;
+use crate::commitlog::frame::frame_len;
 use crate::commitlog::held::{HeldEntry, HeldKey};
 use crate::flush::group::Group;
 use crate::held::Pass;
@@ -112,15 +114,21 @@ async fn copy(disk: &Disk, shard: &Shared, entries: &[HeldEntry]) -> Option<()> 
     }
     let len = group.max_frame_len() as u64;
     shard.signals.carrying.set(len);
-    // The snapshot that follows must still fit.
-    let needed = || len + 2 * shard.snapshot_len();
-    let has_room = || shard.shortage().is_none() || shard.log.borrow().left() >= needed();
-    if !has_room() {
+    // The snapshots that follow must still fit, one of which may fail.
+    let has_room = |snapshots| {
+        let log = shard.log.borrow();
+        let has_place = matches!(
+            log.place_for(len + frame_len(0, 0) as u64, None),
+            Place::At(_)
+        );
+        log.shortage.is_none()
+            || (has_place && log.left() >= len + snapshots * shard.snapshot_len())
+    };
+    if !has_room(2) {
         shard.signals.room_changed.set(true);
-        disk.until_or(ROOM_PATIENCE, has_room).await;
+        disk.until_or(ROOM_PATIENCE, || has_room(2)).await;
     }
-    (shard.shortage().is_none() || shard.log.borrow().left() >= len + shard.snapshot_len())
-        .then_some(())?;
+    has_room(1).then_some(())?;
     let count = group.record_count() as u64;
     shard.commit(disk, group).await.records.ok()?;
     shard.counters.borrow_mut().carried_records += count;

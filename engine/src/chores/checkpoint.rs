@@ -57,6 +57,7 @@ async fn write(
     folder: &Path,
     synced_pages: &mut PageNumber,
 ) -> io::Result<u64> {
+    shard.check_room_for_index(disk).await?;
     let file = disk.create(&folder.join(UNFINISHED)).await?;
     let (reindexes, tip) = (shard.counters.borrow().reindexes, shard.log.borrow().tip);
     let begin = Begin {

@@ -26,8 +26,12 @@ pub(crate) async fn run(disk: &Disk, shard: &Shared) {
                 || pages.written() < shard.signals.write_pages_to.get()
         })
         .await;
-        let write = shard.contents.borrow().index.pages.next_write();
-        match write.run(disk).await {
+        let written = async {
+            shard.check_room_for_index(disk).await?;
+            let write = shard.contents.borrow().index.pages.next_write();
+            write.run(disk).await
+        };
+        match written.await {
             Ok(file) => {
                 shard.contents.borrow_mut().index.pages.wrote(file);
                 shard.page_trouble.take();
@@ -102,7 +106,8 @@ async fn read_log(disk: &Disk, shard: &Shared) -> Option<Contents> {
             let pages = &mut rebuilt.index.pages;
             if attempts_left > 0
                 && pages.unwritten_count() >= tuning.pages_per_write
-                && pages.write_out(disk).await.is_err()
+                && (shard.check_room_for_index(disk).await.is_err()
+                    || pages.write_out(disk).await.is_err())
             {
                 // On a full disk the old index makes room. If that is too little, the new pages
                 // stay in memory, as they would at a start.

@@ -260,7 +260,8 @@ impl Recovery<'_> {
             let pages = &mut contents.index.pages;
             if can_write_pages && pages.unwritten_count() >= self.config.tuning.pages_per_write {
                 // On a full disk they stay in memory, and the broker still starts.
-                can_write_pages = pages.write_out(disk).await.is_ok();
+                let room = self.folder.check_room_for_index(disk, self.config).await;
+                can_write_pages = room.is_ok() && pages.write_out(disk).await.is_ok();
             }
             progress.reached(scan.tip.position, disk.now().instant);
         }

@@ -67,11 +67,14 @@ pub(super) fn plan_bound(
     catalog: &Catalog,
     subscriptions: &Subscriptions,
 ) -> Result<Plan, Failure> {
-    let topic = command.fields.required("topic")?;
+    let (topic, index) = (
+        command.fields.required("topic")?,
+        command.fields.required("queueId")?,
+    );
     let (asked, question) = match command.head.code {
         request::GET_MIN_OFFSET => (Query::Bounds, OffsetQuestion::Min),
         // The queue's start was its end when this consumer subscribed.
-        request::GET_MAX_OFFSET if subscriptions.awaits(topic) => {
+        request::GET_MAX_OFFSET if subscriptions.awaits(topic, index) => {
             (Query::Bounds, OffsetQuestion::Min)
         }
         request::GET_MAX_OFFSET => (Query::Bounds, OffsetQuestion::Max),
