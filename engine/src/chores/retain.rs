@@ -46,16 +46,17 @@ pub(crate) async fn run(disk: &Disk, shard: &Shared, policy: &dyn RetentionPolic
         let (old_start, snapshot_len) = (shard.contents.borrow().start, shard.snapshot_len());
         let room = shard.room(disk).await;
         let mut new_start = None;
-        if let Ok(room) = &room {
-            roll_if_old(shard, room, disk.now().unix);
-            if disk.now().instant >= next_look {
-                let started = disk.now().instant;
-                new_start = choose_start(disk, shard, policy, room).await;
-                if new_start.is_none() {
-                    let took = disk.now().instant - started;
-                    next_look = started + (took * RESTS_PER_VAIN_LOOK).min(LONGEST_REST);
-                }
+        if let Ok(room) = &room
+            && disk.now().instant >= next_look
+        {
+            let started = disk.now().instant;
+            new_start = choose_start(disk, shard, policy, room).await;
+            if new_start.is_none() {
+                let took = disk.now().instant - started;
+                next_look = started + (took * RESTS_PER_VAIN_LOOK).min(LONGEST_REST);
             }
+            shard.log.borrow_mut().wants_roll =
+                is_time_to_roll(shard, room, new_start.is_some(), disk.now().unix);
         }
         if let Some(start) = new_start {
             new_start = carry::copy_before(disk, shard, start).await.map(|()| start);
@@ -94,16 +95,17 @@ fn has_lived(since: UnixMillis, age: Duration, now: UnixMillis) -> bool {
 }
 
 /// Records in the active segment cannot be deleted, however old they are.
-fn roll_if_old(shard: &Shared, room: &Room, now: UnixMillis) {
-    let (mut log, max_age) = (shard.log.borrow_mut(), shard.config.retention.max_age);
-    log.wants_roll = log.active().record_times.is_some_and(|times| {
+fn is_time_to_roll(shard: &Shared, room: &Room, can_free_more: bool, now: UnixMillis) -> bool {
+    let (log, max_age) = (shard.log.borrow(), shard.config.retention.max_age);
+    log.active().record_times.is_some_and(|times| {
         if room.is_short() {
-            // The spare is part of the reserve, so it is spent only to free the active segment.
-            has_lived(times.newest, max_age, now)
+            // A roll wastes what is left in the active segment, and the snapshot must still fit.
+            let has_room = log.spare().is_some_and(|s| s.size >= shard.snapshot_len());
+            !can_free_more && has_room && has_lived(times.newest, max_age, now)
         } else {
             has_lived(times.oldest, max_age / ROLLS_PER_LIFETIME, now)
         }
-    });
+    })
 }
 
 /// Where the log should start from now on, if that is later than it does.
@@ -126,8 +128,10 @@ async fn choose_start(
         let is_oldest = shard.folder.offer_oldest(shard.id, oldest);
         (least?, expired, is_oldest)
     };
-    let is_above = |ratio| room.used_ratio > ratio || room.is_short();
-    let is_crowded = is_above(rules.crowded_ratio);
+    // A large frame can be refused before the room is short.
+    let is_short = room.is_short() || shard.signals.lacks_room.get();
+    let is_above = |ratio| room.used_ratio > ratio || is_short;
+    let is_crowded = is_above(rules.crowded_ratio) || rules.forced_ratio.is_some_and(is_above);
     let is_forced = is_oldest && rules.forced_ratio.is_some_and(is_above);
     let wish = if expired < least {
         is_forced.then_some(least)?
