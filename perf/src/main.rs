@@ -1,5 +1,6 @@
 //! `ringmq-perf`: load and latency measurements for any broker that speaks RocketMQ's Remoting.
 
+mod compare;
 mod load;
 mod options;
 mod payload;
@@ -16,13 +17,17 @@ use anyhow::{Result, bail};
 use clap::Parser;
 
 use load::{Backlog, Driver, EndToEnd, Finder, Limit, Popper, Sender, Workload};
-use options::{Cli, Mode, Options};
+use options::{Cli, Command, Mode, Options};
 use process::Watch;
 use report::Report;
 use target::Target;
 
 fn main() -> ExitCode {
-    match run(&Cli::parse().mode) {
+    let outcome = match Cli::parse().command {
+        Command::Load(mode) => run(&mode),
+        Command::Compare(options) => compare::run(&options),
+    };
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("ringmq-perf: {error:#}");

@@ -8,6 +8,7 @@ use ringmq_remoting::name::{NameError, validate_topic};
 use ringmq_remoting::{Encoding, MAX_FRAME_LEN};
 use serde::Serialize;
 
+use crate::compare;
 use crate::payload::MIN_BODY_LEN;
 
 pub const DEFAULT_DURATION: Duration = Duration::from_secs(10);
@@ -20,7 +21,14 @@ pub const DEFAULT_DURATION: Duration = Duration::from_secs(10);
 #[command(name = "ringmq-perf", version)]
 pub struct Cli {
     #[command(subcommand)]
-    pub mode: Mode,
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    #[command(flatten)]
+    Load(Mode),
+    Compare(compare::Options),
 }
 
 #[derive(Subcommand)]
@@ -107,7 +115,7 @@ pub struct Options {
     #[arg(short, long, value_parser = value_parser!(u64).range(1..))]
     pub rate: Option<u64>,
     /// Fail if the broker makes no progress for this long
-    #[arg(long, default_value = "30s", value_parser = parse_timeout)]
+    #[arg(long, default_value = "30s", value_parser = parse_nonzero_duration)]
     pub timeout: Duration,
     /// Report the CPU and memory of this process, which must be on this machine
     #[arg(long, value_name = "PID")]
@@ -172,8 +180,8 @@ fn parse_topic(name: &str) -> Result<String, NameError> {
     validate_topic(name).map(|()| name.to_owned())
 }
 
-fn parse_timeout(text: &str) -> anyhow::Result<Duration> {
-    let timeout = parse_duration(text)?;
-    anyhow::ensure!(!timeout.is_zero(), "it must be above zero");
-    Ok(timeout)
+pub fn parse_nonzero_duration(text: &str) -> anyhow::Result<Duration> {
+    let duration = parse_duration(text)?;
+    anyhow::ensure!(!duration.is_zero(), "it must be above zero");
+    Ok(duration)
 }

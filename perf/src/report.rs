@@ -5,14 +5,14 @@ use std::fmt;
 use std::time::Duration;
 
 use hdrhistogram::Histogram;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::options::{HeaderEncoding, Mode, PullOptions, SendOptions};
-use crate::process::Usage;
+use crate::process::{BrokerUsage, Usage};
 use crate::tally::{Refusals, Tally};
 use crate::target::Target;
 
-const MIB: f64 = 1024.0 * 1024.0;
+pub const MIB: f64 = 1024.0 * 1024.0;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -46,21 +46,37 @@ struct Settings {
     pull: Option<PullOptions>,
 }
 
-#[derive(Serialize)]
-struct Percentiles {
-    p50: f64,
+#[derive(Serialize, Deserialize)]
+pub struct Percentiles {
+    pub p50: f64,
     p90: f64,
-    p99: f64,
-    p99_9: f64,
+    pub p99: f64,
+    pub p99_9: f64,
     max: f64,
 }
 
-#[derive(Serialize)]
-struct BrokerCost {
-    cpu_us_per_message: Option<f64>,
-    cpu_percent: f64,
-    rss_anonymous_mib: f64,
-    rss_mapped_mib: f64,
+#[derive(Default, Serialize, Deserialize)]
+pub struct BrokerCost {
+    pub cpu_us_per_message: Option<f64>,
+    /// All work on the cores that the broker may use, whoever did it.
+    pub core_busy_us_per_message: Option<f64>,
+    pub cpu_percent: f64,
+    pub rss_anonymous_mib: f64,
+    pub rss_mapped_mib: f64,
+}
+
+impl BrokerCost {
+    pub fn new(usage: &BrokerUsage, messages: u64, elapsed: Duration) -> Self {
+        let per_message =
+            |time: Duration| (messages > 0).then(|| time.as_secs_f64() * 1e6 / messages as f64);
+        Self {
+            cpu_us_per_message: per_message(usage.cpu),
+            core_busy_us_per_message: per_message(usage.cores_busy),
+            cpu_percent: 100.0 * usage.cpu.div_duration_f64(elapsed),
+            rss_anonymous_mib: usage.anonymous_kib as f64 / 1024.0,
+            rss_mapped_mib: usage.mapped_kib as f64 / 1024.0,
+        }
+    }
 }
 
 impl Report {
@@ -80,7 +96,6 @@ impl Report {
         };
         let options = mode.options();
         let (messages, seconds) = (tally.messages as f64, elapsed.as_secs_f64());
-        let percent = |cpu: Duration| 100.0 * cpu.as_secs_f64() / seconds;
         Self {
             workload,
             settings: Settings {
@@ -101,14 +116,9 @@ impl Report {
             request_latency_us: Percentiles::of(&tally.request_latency),
             delivery_latency_us: Percentiles::of(&tally.delivery_latency),
             refusals: tally.refusals.clone(),
-            broker: usage.broker.as_ref().map(|broker| BrokerCost {
-                cpu_us_per_message: (messages > 0.0)
-                    .then(|| broker.cpu.as_secs_f64() * 1e6 / messages),
-                cpu_percent: percent(broker.cpu),
-                rss_anonymous_mib: broker.anonymous_kib as f64 / 1024.0,
-                rss_mapped_mib: broker.mapped_kib as f64 / 1024.0,
-            }),
-            generator_cpu_percent: percent(usage.generator_cpu),
+            broker: (usage.broker.as_ref())
+                .map(|broker| BrokerCost::new(broker, tally.messages, elapsed)),
+            generator_cpu_percent: 100.0 * usage.generator_cpu.div_duration_f64(elapsed),
         }
     }
 }
@@ -155,6 +165,7 @@ impl fmt::Display for Report {
             cpu_percent,
             rss_anonymous_mib,
             rss_mapped_mib,
+            ..
         }) = &self.broker
         {
             write!(f, "broker CPU        {cpu_percent:.0}% of a core")?;

@@ -1,0 +1,119 @@
+//! A running broker, on a data folder that goes when it does.
+
+use std::collections::HashSet;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use procfs::process::Process;
+use tempfile::TempDir;
+
+use super::brokers::{Broker, Variant};
+use super::cases::Setup;
+use super::child::{self, Child};
+use super::rig::Rig;
+
+pub struct Server {
+    /// Declared before the folder, so that it stops before its files are deleted.
+    launcher: Child,
+    folder: TempDir,
+    pub setup: Setup,
+    /// The broker itself, without its launcher or a name server of its own process.
+    pub pid: i32,
+    pub version: String,
+    pub filled_topics: HashSet<String>,
+}
+
+impl Server {
+    pub fn start(rig: &Rig, broker: Broker, variant: &Variant, setup: Setup) -> Result<Self> {
+        let options = rig.options;
+        let both = [options.broker_cpu, options.load_cpu];
+        let cores = if setup.both_cores {
+            &both[..]
+        } else {
+            &both[..1]
+        };
+        let mut command = match broker.launcher() {
+            Some(script) => child::pinned(cores, Rig::peer_script(script)),
+            None => {
+                let mut command = child::pinned(cores, rig.ringmq()?);
+                command.args(["serve", "--httpListenPort", &options.http_port.to_string()]);
+                command
+            }
+        };
+        let folder = TempDir::new_in(rig.scratch())?;
+        (command.arg("--storePathRootDir").arg(folder.path()))
+            .args(["--listenPort", &options.broker_port.to_string()])
+            .args(broker.options(variant));
+        if broker != Broker::Kafka {
+            let flush = if setup.sync_flush {
+                "SYNC_FLUSH"
+            } else {
+                "ASYNC_FLUSH"
+            };
+            command.args([
+                "--namesrvListenPort",
+                &options.namesrv_port.to_string(),
+                "--flushDiskType",
+                flush,
+            ]);
+        }
+
+        let mut launcher = Child::spawn(&mut command, &rig.scratch().join("broker.log"))?;
+        let ready = launcher
+            .await_line(&format!("{broker} is ready"))
+            .context("the broker did not start")?;
+        let field = |key| {
+            let value = ready
+                .split_whitespace()
+                .find_map(|word| word.strip_prefix(key));
+            value.with_context(|| format!("the launcher's ready line has no {key}"))
+        };
+        let (pid, version) = match broker.launcher() {
+            Some(_) => (field("pid=")?.parse()?, field("version=")?.to_owned()),
+            None => {
+                let printed = Command::new(rig.ringmq()?)
+                    .arg("--version")
+                    .output()?
+                    .stdout;
+                (
+                    launcher.pid(),
+                    String::from_utf8(printed)?
+                        .trim_start_matches("ringmq")
+                        .trim()
+                        .to_owned(),
+                )
+            }
+        };
+        Ok(Self {
+            launcher,
+            folder,
+            setup,
+            pid,
+            version,
+            filled_topics: HashSet::new(),
+        })
+    }
+
+    pub fn is_running(&mut self) -> bool {
+        self.launcher.is_running()
+    }
+
+    pub fn disk_bytes(&self) -> Result<u64> {
+        // It still prints a total when a file is deleted under it, so its status is of no use.
+        let du = Command::new("du")
+            .args(["-s", "-B1"])
+            .arg(self.folder.path())
+            .output()?;
+        let text = String::from_utf8_lossy(&du.stdout);
+        Ok(text
+            .split_whitespace()
+            .next()
+            .context("du printed nothing")?
+            .parse()?)
+    }
+
+    pub fn anonymous_mib(&self) -> Result<f64> {
+        let status = Process::new(self.pid).and_then(|process| process.status());
+        Ok(status.context("the broker has gone")?.rssanon.unwrap_or(0) as f64 / 1024.0)
+    }
+}
