@@ -3,13 +3,10 @@
 //! A page is written once, when it is full, after the one that filled before it. So indexing
 //! costs no random write however many queues there are, and old files can be deleted whole.
 
-use std::cell::RefCell;
 use std::io;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use bytes::Bytes;
-use crc32c::{crc32c, crc32c_append};
+use bytes::{Buf, BufMut, Bytes};
 use ringmq_io::{DirEntry, Disk, File, FileRange, Mapping};
 use serde::{Deserialize, Serialize};
 
@@ -18,8 +15,6 @@ use crate::ids::LogPosition;
 
 const PAGE_LEN: usize = 512;
 pub(crate) const PAYLOAD_LEN: usize = 504;
-const RESIDENT_RUN: u64 = 128;
-const MAX_RESIDENT_RUNS: usize = 16;
 const MAX_PAGES_PER_WRITE: u64 = 2048;
 
 pub(crate) type Payload = [u8; PAYLOAD_LEN];
@@ -57,8 +52,6 @@ pub(crate) struct Pages {
     unwritten: Vec<u8>,
     /// No page points at or past this.
     horizon: LogPosition,
-    /// Runs of pages that were found in memory in this turn. Asking takes a system call.
-    resident: RefCell<Vec<Range<u64>>>,
 }
 
 #[derive(Clone)]
@@ -100,7 +93,6 @@ impl Pages {
             written: 0,
             unwritten: Vec::new(),
             horizon: LogPosition(0),
-            resident: RefCell::default(),
         }
     }
 
@@ -184,43 +176,19 @@ impl Pages {
                 .unwritten
                 .get(index as usize * PAGE_LEN..)
                 .and_then(check),
-            None => match self.locate(number, 1) {
-                Some((_, range)) if !self.is_resident(number, &range) => {
-                    return Err(PageFault::Cold(range));
-                }
-                found => found.and_then(|(_, range)| range.read(check)),
+            None => match self.locate(number) {
+                Some(range) if !range.is_resident() => return Err(PageFault::Cold(range)),
+                found => found.and_then(|range| range.read(check)),
             },
         };
         payload.ok_or(PageFault::Damaged)
     }
 
-    /// What was in memory in the last turn need not be now.
-    pub fn begin_turn(&self) {
-        self.resident.borrow_mut().clear();
-    }
-
-    /// Readers of different queues mostly want pages that lie close, so one answer serves many.
-    fn is_resident(&self, number: PageNumber, page: &FileRange) -> bool {
-        let mut known = self.resident.borrow_mut();
-        if known.iter().any(|pages| pages.contains(&number.0)) {
-            return true;
-        }
-        let around = (known.len() < MAX_RESIDENT_RUNS).then(|| self.locate(number, RESIDENT_RUN));
-        match around.flatten().filter(|(_, range)| range.is_resident()) {
-            Some((pages, _)) => known.push(pages),
-            None => return page.is_resident(),
-        }
-        true
-    }
-
-    /// The written pages of the aligned run of `len` that holds page `number`.
-    fn locate(&self, PageNumber(number): PageNumber, len: u64) -> Option<(Range<u64>, FileRange)> {
+    fn locate(&self, PageNumber(number): PageNumber) -> Option<FileRange> {
         let after = self.files.partition_point(|f| f.span.first <= number);
         let PageFile { span, mapping, .. } = self.files[..after].last()?;
-        let first = Some(number - span.first).filter(|&index| index < span.count)? / len * len;
-        let len = len.min(span.count - first);
-        let range = mapping.range(first * PAGE_LEN as u64, len as usize * PAGE_LEN)?;
-        Some((span.first + first..span.first + first + len, range))
+        let index = Some(number - span.first).filter(|&index| index < span.count)?;
+        mapping.range(index * PAGE_LEN as u64, PAGE_LEN)
     }
 
     /// The next pages to write. They stay readable here until [`Pages::wrote`].
@@ -324,5 +292,7 @@ impl PageWrite {
 
 /// Covers the page's number too, so that a page in the wrong place fails.
 fn checksum(number: PageNumber, payload: &[u8]) -> u32 {
-    crc32c_append(crc32c(&number.0.to_le_bytes()), payload)
+    let mut numbered = [0; PAGE_LEN];
+    (&mut numbered[..]).put(number.0.to_le_bytes().chain(payload));
+    crc_fast::crc32_iscsi(&numbered)
 }

@@ -114,7 +114,6 @@ impl Store {
 
     /// Starts whatever work is due, and returns when it must be called again at the latest.
     pub fn advance(&mut self, io: &mut dyn Io) -> Option<Instant> {
-        self.shared.contents.borrow().index.pages.begin_turn();
         self.chores.advance(io)
     }
 

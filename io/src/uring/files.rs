@@ -11,6 +11,7 @@ use memmap2::{Advice, MmapOptions, MmapRaw};
 use rustix::fs::{SeekFrom, seek};
 use rustix::io::Errno;
 
+use super::residency;
 use crate::handle::Mapped;
 use crate::{DirEntry, File, FileRange, Mapping, Socket, Space};
 
@@ -55,16 +56,7 @@ impl Mapped for KernelMap {
     }
 
     fn is_resident(&self, at: u64, len: usize) -> bool {
-        let page_size = rustix::param::page_size();
-        let (first, len) = self.pages(at, len);
-        let mut flags = [0u8; 256];
-        let step = flags.len() * page_size;
-        (0..len).step_by(step).all(|done| {
-            let (address, len) = (first.wrapping_add(done), step.min(len - done));
-            // SAFETY: the address is page-aligned, and `flags` has a byte for each page asked of.
-            let failed = unsafe { libc::mincore(address as *mut _, len, flags.as_mut_ptr()) } != 0;
-            !failed && (flags[..len.div_ceil(page_size)].iter()).all(|flags| flags & 1 == 1)
-        })
+        residency::is_resident(&self.map, at as usize, len)
     }
 }
 

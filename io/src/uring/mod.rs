@@ -6,6 +6,7 @@ mod buffers;
 mod cpus;
 mod files;
 mod in_flight;
+mod residency;
 
 use std::hash::{BuildHasher, RandomState};
 use std::io;
