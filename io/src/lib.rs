@@ -7,6 +7,7 @@ mod chore;
 mod clock;
 mod disk;
 mod handle;
+mod heap;
 mod op;
 #[cfg(feature = "sim")]
 pub mod sim;
@@ -20,6 +21,7 @@ pub use chore::{Chores, block_on};
 pub use clock::{Now, UnixMillis, earliest};
 pub use disk::Disk;
 pub use handle::{File, FileRange, Mapping, Socket};
+pub use heap::keep_freed_buffers;
 pub use op::{Completion, DirEntry, Op, Output, Received, Space, Token};
 pub use uring::{Uring, allowed_cpus, pin_to_cpu};
 

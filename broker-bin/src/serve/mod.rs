@@ -17,7 +17,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use ringmq_broker::{CleaningHours, Link, Post, Setup};
 use ringmq_engine::DataFolder;
-use ringmq_io::{Uring, allowed_cpus};
+use ringmq_io::{Uring, allowed_cpus, keep_freed_buffers};
 use ringmq_rocketmq::{Control, Mail, NameServer, Options};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
@@ -26,7 +26,6 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::folder_lock::FolderLock;
 use crate::settings::Settings;
 use cores::Cores;
-
 use listeners::Listeners;
 use probes::Probes;
 
@@ -35,6 +34,7 @@ const STOP_PATIENCE: Duration = Duration::from_secs(20);
 
 pub fn run(settings: Settings) -> Result<()> {
     end_process_on_panic();
+    keep_freed_buffers();
     allow_most_open_files();
     let listeners = Listeners::bind(&settings)?;
     let root = &settings.store_path_root_dir;
