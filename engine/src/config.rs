@@ -46,10 +46,12 @@ pub struct Tuning {
     pub first_segment_size: u64,
     /// Segments shrink to this as the disk fills.
     pub least_segment_size: u64,
-    /// A group takes no more writes once it holds this many bytes.
+    /// A synced group takes no more writes once it holds this many bytes.
     pub group_size: usize,
     /// With this many bytes unsynced a sync starts early, and at four times as many writes wait.
     pub unsynced_bytes: u64,
+    /// A small synced frame takes this many zeros along, to spare those after it a slower sync.
+    pub zeroed_ahead: usize,
     pub pages_per_file: u64,
     /// Consume-queue pages are written out in batches of this many.
     pub pages_per_write: u64,
@@ -75,6 +77,16 @@ impl Default for Config {
             scrub_rate: 4 << 20,
             stamp: |_, _, _| {},
             tuning: Tuning::default(),
+        }
+    }
+}
+
+impl Config {
+    /// A large group shares a sync among many. Without one, it would only outgrow the CPU's cache.
+    pub(crate) fn group_size(&self) -> usize {
+        match self.flush {
+            FlushMode::Sync => self.tuning.group_size,
+            FlushMode::Async { .. } => self.tuning.group_size / 4,
         }
     }
 }
@@ -108,6 +120,7 @@ impl Default for Tuning {
             least_segment_size: 1 << 20,
             group_size: 2 << 20,
             unsynced_bytes: 32 << 20,
+            zeroed_ahead: 256 << 10,
             pages_per_file: 1 << 17,
             pages_per_write: 256,
             key_buckets: 4096,

@@ -69,9 +69,7 @@ impl Contents {
                         if index >= known {
                             queue.push(&entry, pages);
                         }
-                        for key in slot.keys() {
-                            keys.add(key, &entry, header.position, pages);
-                        }
+                        slot.keys().for_each(|key| keys.stage(key, &entry));
                         position = entry.end();
                     }
                 }
@@ -95,6 +93,7 @@ impl Contents {
                 Item::Note(note) => self.metadata.apply(&note),
             }
         }
+        keys.add_staged(header.position, pages);
         repeated
     }
 

@@ -113,7 +113,7 @@ impl Shared {
             folder,
             log: found.log.into(),
             contents: found.contents.into(),
-            groups: Groups::new(config.tuning.group_size).into(),
+            groups: Groups::new(config.group_size()).into(),
             config,
             damage: found.damage.into(),
             counters: Default::default(),

@@ -51,6 +51,7 @@ impl Scenario {
                 least_segment_size: 4096,
                 group_size: 512 << random.u8(..5),
                 unsynced_bytes: 2048 << random.u8(..5),
+                zeroed_ahead: 1024 << (seed % 4),
                 pages_per_file: random.u64(1..8),
                 pages_per_write: random.u64(1..4),
                 key_buckets: random.usize(1..4),

@@ -19,6 +19,9 @@ use crate::shared::Shared;
 /// it, in which damage could otherwise not be told from a torn write.
 const IDLE_AFTER: Duration = Duration::from_millis(200);
 
+/// Zeros pay only if they serve this many frames.
+const FRAMES_PER_ZEROING: usize = 4;
+
 pub(crate) async fn run(disk: &Disk, shard: &Shared) {
     let mut buffer = BytesMut::new();
     let mut last_write = disk.now().instant;
@@ -145,8 +148,11 @@ async fn write(
         stamp,
         buffer,
     );
-    let frame = std::mem::take(buffer).freeze();
     let with_sync = shard.config.flush == FlushMode::Sync;
+    if with_sync {
+        add_zeros(shard, &sealed.header, buffer);
+    }
+    let frame = std::mem::take(buffer).freeze();
     let written = if with_sync {
         disk.write_synced(&file, at, frame.clone()).await
     } else {
@@ -165,6 +171,20 @@ async fn write(
         with_sync.then(|| disk.now().instant - started.instant),
     );
     shard.check_failure().map(|()| sealed)
+}
+
+/// The first sync of a preallocated block must also save the file system's record of it, which
+/// takes about as long again. So a small frame that starts on new blocks claims many at once.
+fn add_zeros(shard: &Shared, header: &Header, frame: &mut BytesMut) {
+    let (mut log, zeros) = (shard.log.borrow_mut(), shard.config.tuning.zeroed_ahead);
+    if header.end() > log.zeroed_to
+        && frame.len() * FRAMES_PER_ZEROING <= zeros
+        && log.shortage.is_none()
+        && let Some(segment) = log.segment_at(header.position)
+    {
+        log.zeroed_to = (header.end() + zeros as u64).min(segment.end());
+        frame.resize((log.zeroed_to - header.position) as usize, 0);
+    }
 }
 
 fn commit(shard: &Shared, sealed: &Sealed, sync_time: Option<Duration>) {

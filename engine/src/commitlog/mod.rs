@@ -42,6 +42,8 @@ pub(crate) struct Log {
     /// The commit position: what is before it may be acknowledged and read.
     pub tip: Tip,
     pub durable: LogPosition,
+    /// The end of the zeros that were last written ahead of the tip.
+    pub zeroed_to: LogPosition,
     /// Why no room can be had for records, while that lasts.
     pub shortage: Option<Arc<str>>,
     /// Whether `shortage` has been worked out since the start. Records wait until it has.
@@ -68,6 +70,7 @@ impl Log {
             segments,
             tip,
             durable: tip.position,
+            zeroed_to: tip.position,
             shortage: None,
             knows_room: false,
             wanted_size: 0,

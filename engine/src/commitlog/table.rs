@@ -66,7 +66,7 @@ pub(crate) struct Slot<'a> {
 }
 
 /// A record's CRC32C. Every pull computes it, and at these lengths `crc-fast` takes half as long as
-/// the `crc32c` crate that serves elsewhere.
+/// the `crc32c` crate that serves where speed matters less.
 pub(crate) fn record_crc(record: &[u8]) -> u32 {
     crc_fast::crc32_iscsi(record)
 }

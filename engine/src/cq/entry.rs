@@ -36,6 +36,7 @@ impl Entry {
         self.position + u64::from(self.len)
     }
 
+    #[inline]
     pub fn encode(&self) -> [u8; ENTRY_LEN] {
         let mut bytes = [0; ENTRY_LEN];
         let mut out = &mut bytes[..];

@@ -21,11 +21,14 @@ use crate::ids::{KeyHash, LogPosition, TagHash};
 const ROW_LEN: usize = size_of::<u64>() + PAYLOAD_LEN / ENTRY_LEN * size_of::<u16>();
 const ROWS_LEN: usize = (PAYLOAD_LEN - 2 * size_of::<u64>()) / ROW_LEN * ROW_LEN;
 const NO_SUMMARY: u64 = u64::MAX;
+const KEPT_STAGED: usize = 8192;
 
 pub(crate) struct KeyIndex {
     /// None until the first key comes.
     pub buckets: Vec<Bucket>,
     count: usize,
+    /// The keys of one frame, with their buckets.
+    staged: Vec<(usize, [u8; ENTRY_LEN])>,
 }
 
 /// An entry's tag is a part of its key's hash.
@@ -54,12 +57,17 @@ impl Bucket {
         16 + self.entries.len() + self.rows.len()
     }
 
-    fn push(&mut self, entry: &Entry, pages: &mut Pages) {
+    #[inline]
+    fn push(&mut self, entry: &[u8; ENTRY_LEN], pages: &mut Pages) {
         self.entries.reserve_exact(PAYLOAD_LEN - self.entries.len());
-        self.entries.extend_from_slice(&entry.encode());
-        if self.entries.len() < PAYLOAD_LEN {
-            return;
+        self.entries.extend_from_slice(entry);
+        if self.entries.len() == PAYLOAD_LEN {
+            self.end_page(&Entry::decode(entry), pages);
         }
+    }
+
+    /// `entry` is the page's last.
+    fn end_page(&mut self, entry: &Entry, pages: &mut Pages) {
         self.rows.reserve_exact(PAYLOAD_LEN - self.rows.len());
         (self.rows).put_u64_le(pages.push(&self.entries, entry.end()).0);
         for entry in entries_in(&self.entries) {
@@ -78,8 +86,11 @@ impl Bucket {
 
 impl KeyIndex {
     pub fn new(count: usize) -> Self {
-        let buckets = Vec::new();
-        Self { buckets, count }
+        Self {
+            buckets: Vec::new(),
+            count,
+            staged: Vec::new(),
+        }
     }
 
     /// The key's bucket, and its tag there.
@@ -88,16 +99,26 @@ impl KeyIndex {
         (bucket as usize, TagHash(hash as u32))
     }
 
-    /// Adds a key of the record at `entry`, whose frame starts at `frame`.
-    pub fn add(&mut self, key: KeyHash, entry: &Entry, frame: LogPosition, pages: &mut Pages) {
+    /// Notes a key of the record at `entry`, for [`KeyIndex::add_staged`].
+    pub fn stage(&mut self, key: KeyHash, entry: &Entry) {
         let (bucket, tag) = self.place(key);
-        if self.buckets.len() < self.count {
+        self.staged.push((bucket, Entry { tag, ..*entry }.encode()));
+    }
+
+    /// Adds the keys of the frame that starts at `frame`. Each bucket is a cache miss, and in a
+    /// loop as short as this the CPU waits for many at once.
+    pub fn add_staged(&mut self, frame: LogPosition, pages: &mut Pages) {
+        if self.buckets.len() < self.count && !self.staged.is_empty() {
             self.buckets.resize_with(self.count, Bucket::default);
         }
-        let bucket = &mut self.buckets[bucket];
-        if frame >= bucket.replay_from {
-            bucket.push(&Entry { tag, ..*entry }, pages);
+        for (bucket, entry) in &self.staged {
+            let bucket = &mut self.buckets[*bucket];
+            if frame >= bucket.replay_from {
+                bucket.push(entry, pages);
+            }
         }
+        self.staged.clear();
+        self.staged.shrink_to(KEPT_STAGED);
     }
 
     /// One step of a look-up. The first is without a `summary`.

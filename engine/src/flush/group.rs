@@ -5,7 +5,6 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use bytes::{Bytes, BytesMut};
-use crc32c::crc32c;
 use ringmq_io::UnixMillis;
 
 use crate::commitlog::frame::{Header, frame_len};
@@ -233,7 +232,7 @@ impl Group {
             };
             table::encode_held(&entry, &mut table);
         }
-        header.table_crc = crc32c(&table);
+        header.table_crc = crc_fast::crc32_iscsi(&table);
         frame.resize(header.len as usize, 0);
         header.wrap(&table, frame);
         Sealed {
