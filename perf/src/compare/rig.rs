@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use memmap2::{Advice, MmapMut};
+use procfs::{Current, Meminfo};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::{CpuSet, sched_setaffinity};
 use tempfile::TempDir;
@@ -16,6 +18,8 @@ use super::child::{self, Child};
 use super::options::Options;
 
 const PEERS: &str = "tests/peers";
+/// As much as a run may write.
+const TOUCHED_BYTES: u64 = 3 << 30;
 
 pub struct Rig<'a> {
     pub options: &'a Options,
@@ -56,6 +60,7 @@ impl<'a> Rig<'a> {
     /// Runs before every measured run, so that none pays for what came before it.
     pub fn prepare_for_measured_run(&self) -> Result<()> {
         rustix::fs::syncfs(File::open(self.scratch())?)?;
+        touch_free_memory()?;
         child::check_interrupt()
     }
 
@@ -100,6 +105,16 @@ impl<'a> Rig<'a> {
     pub fn spawn_load(&self, command: &mut Command) -> Result<Child> {
         Child::spawn(command, &self.scratch().join("load.log"))
     }
+}
+
+/// A virtual machine may have handed its free memory back to the host, and then pays a fault there
+/// for each new page of cache. A server in use has no such memory: its cache has filled it.
+fn touch_free_memory() -> Result<()> {
+    let free = Meminfo::current()?.mem_free;
+    let memory = MmapMut::map_anon(TOUCHED_BYTES.min(free / 2) as usize)?;
+    // Only for speed, and some kernels have no huge pages.
+    let _ = memory.advise(Advice::HugePage);
+    Ok(memory.advise(Advice::PopulateWrite)?)
 }
 
 pub fn pin_thread(core: usize) -> Result<()> {
