@@ -90,6 +90,11 @@ impl Room {
         self.above_reserve() < self.least_segment
     }
 
+    /// From here on a full group may find no segment, so retention must not wait for a ratio.
+    pub fn is_nearly_short(&self) -> bool {
+        self.above_reserve() < 2 * self.least_segment
+    }
+
     /// Whether derived files may grow. They must leave what retention needs to free anything.
     pub fn allows_index(&self) -> bool {
         self.disk_free >= self.shards * self.least_segment + self.for_copies

@@ -58,8 +58,6 @@ pub(crate) struct Signals {
     pub write_pages_to: Cell<PageNumber>,
     /// Retention has freed room or needs some, and the log's reserve should have it first.
     pub room_changed: Cell<bool>,
-    /// Whether records are refused for want of room, and not for some other fault.
-    pub lacks_room: Cell<bool>,
     /// The size of the frames in which retention is copying held records, while it is.
     pub carrying: Cell<u64>,
     /// How many more bytes may be held, as of the last measure of the room.

@@ -17,9 +17,7 @@ const CAP_REACHED: &str = "the store is full: it has reached maxCommitLogSize";
 
 pub(crate) async fn run(disk: &Disk, shard: &Shared) {
     loop {
-        let prepared = prepare(disk, shard).await;
-        (shard.signals.lacks_room).set(matches!(prepared, Ok(Some(_))));
-        let shortage = match prepared {
+        let shortage = match prepare(disk, shard).await {
             Ok(shortage) => shortage.map(Arc::from),
             Err(error) if error.kind() == io::ErrorKind::StorageFull => Some(DISK_FULL.into()),
             Err(error) => Some(format!("no new segment can be made ({error})").into()),

@@ -128,9 +128,7 @@ async fn choose_start(
         let is_oldest = shard.folder.offer_oldest(shard.id, oldest);
         (least?, expired, is_oldest)
     };
-    // A large frame can be refused before the room is short.
-    let is_short = room.is_short() || shard.signals.lacks_room.get();
-    let is_above = |ratio| room.used_ratio > ratio || is_short;
+    let is_above = |ratio| room.used_ratio > ratio || room.is_nearly_short();
     let is_crowded = is_above(rules.crowded_ratio) || rules.forced_ratio.is_some_and(is_above);
     let is_forced = is_oldest && rules.forced_ratio.is_some_and(is_above);
     let wish = if expired < least {
