@@ -82,29 +82,29 @@ fn pages_that_nobody_touched_are_not_resident() {
 
 #[test]
 fn a_cold_page_is_told_from_its_warm_neighbours_and_an_eviction_is_noticed() {
-    const PAGE: usize = 4096;
+    let page = rustix::param::page_size();
     // A file in memory cannot be evicted.
     let file = tempfile::NamedTempFile::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    file.as_file().set_len((100 * PAGE + 10) as u64).unwrap();
+    file.as_file().set_len((100 * page + 10) as u64).unwrap();
     let mapping = block_on(&mut ring(), async |disk| {
         let file = disk.open(file.path()).await.unwrap();
-        disk.map(&file, (100 * PAGE + 10) as u64).await.unwrap()
+        disk.map(&file, (100 * page + 10) as u64).await.unwrap()
     });
-    let write = |page: usize| file.as_file().write_all_at(&[1], (page * PAGE) as u64);
+    let write = |index: usize| file.as_file().write_all_at(&[1], (index * page) as u64);
     (0..=100)
-        .filter(|&page| page != 40)
+        .filter(|&index| index != 40)
         .try_for_each(write)
         .unwrap();
     let is_resident = |at: usize, len| mapping.range(at as u64, len).unwrap().is_resident();
     for _ in 0..2 {
-        assert!(is_resident(0, 40 * PAGE) && is_resident(41 * PAGE, 59 * PAGE + 10));
-        assert!(!is_resident(0, 40 * PAGE + 1) && !is_resident(41 * PAGE - 1, 2));
+        assert!(is_resident(0, 40 * page) && is_resident(41 * page, 59 * page + 10));
+        assert!(!is_resident(0, 40 * page + 1) && !is_resident(41 * page - 1, 2));
     }
 
     file.as_file().sync_all().unwrap();
     fadvise(file.as_file(), 0, None, Advice::DontNeed).unwrap();
     std::thread::sleep(Duration::from_millis(50));
-    assert!(!is_resident(0, 40 * PAGE));
+    assert!(!is_resident(0, 40 * page));
 }
 
 #[test]

@@ -11,8 +11,9 @@ use rustix::time::{ClockId, clock_gettime};
 
 /// No smaller than a page on any machine.
 const CHUNK: usize = 64 << 10;
-/// The kernel evicts the oldest pages first, and even a small cache takes far longer to turn over.
-const TRUSTED_FOR: Duration = Duration::from_millis(10);
+/// A page that is evicted between the answer and the read stalls its reader. That can happen within
+/// one turn of a core too, and this is about as long as a busy turn. The clock adds up to a tick.
+const TRUSTED_FOR: Duration = Duration::from_millis(2);
 const REMEMBERED_CHUNKS: usize = 1024;
 const PAGES_PER_CALL: usize = 256;
 
