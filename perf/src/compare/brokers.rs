@@ -67,6 +67,13 @@ const KAFKA_VARIANTS: &[Variant] = &[
     },
 ];
 
+impl Variant {
+    /// Such a collector gives a higher rate on one core, and a worse tail.
+    pub fn has_long_pauses(&self) -> bool {
+        self.options.contains(&SERIAL_GC)
+    }
+}
+
 impl Broker {
     /// The likeliest winner is last, because the last one tried need not be started again.
     pub fn variants(self) -> &'static [Variant] {

@@ -19,7 +19,7 @@ const RECORD_OVERHEAD: u64 = 300;
 /// With 64 of the largest bodies in flight on each connection, a run would measure buffering.
 const MOST_BYTES_IN_FLIGHT: u64 = 8 << 20;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Load {
     Send,
     Transaction,
@@ -30,6 +30,9 @@ pub enum Load {
     EndToEnd { percent_of_top: Option<u32> },
     JavaClient,
 }
+
+#[derive(PartialEq, Eq, Hash)]
+pub struct CodePath(Load, bool, bool);
 
 /// What a broker must be started with.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -101,6 +104,21 @@ impl Case {
         matches!(self.load, Load::Pull | Load::Find | Load::Pop)
     }
 
+    pub fn is_end_to_end(&self) -> bool {
+        matches!(self.load, Load::EndToEnd { .. })
+    }
+
+    /// Cases with the same one run the same code in a broker.
+    pub fn code_path(&self) -> CodePath {
+        let load = match self.load {
+            Load::EndToEnd { .. } => Load::EndToEnd {
+                percent_of_top: None,
+            },
+            other => other,
+        };
+        CodePath(load, self.batch_size > 1, self.binary_headers)
+    }
+
     pub fn most_messages(&self) -> u64 {
         self.most_bytes / (self.body_size + RECORD_OVERHEAD)
     }
@@ -136,7 +154,7 @@ pub fn named(name: &str) -> Case {
     case.expect("only the names of cases are looked up")
 }
 
-/// Those that leave a broker with work in the background come last under their setup.
+/// In an order that starts a JVM few times.
 pub fn all() -> Vec<Case> {
     let send = |name, title| Case::new(name, title, Load::Send);
     let keyed = |case: &mut Case| case.keys = true;
@@ -156,14 +174,6 @@ pub fn all() -> Vec<Case> {
             "The Java client's benchmark",
             Load::JavaClient,
         ),
-        Case::new(END_TO_END_TOP, "End to end, unpaced", end_to_end(None)),
-    ];
-    cases.extend(PACES.map(|percent| {
-        let title = format!("End to end, at {percent}% of the peer's top rate");
-        Case::new(paced_name(percent), title, end_to_end(Some(percent)))
-            .with(|case| case.single_run = percent != TARGET_PACE)
-    }));
-    cases.extend([
         send(SEND_BATCHES, "Send, batches of 32").with(batched),
         Case::new("pull-interleaved", "Pull, queues interleaved", Load::Pull).with(keyed),
         Case::new("pull-batches", "Pull, written in batches", Load::Pull).with(batched),
@@ -179,6 +189,14 @@ pub fn all() -> Vec<Case> {
         Case::new("pop", "POP and ack", Load::Pop).with(keyed),
         Case::new("transaction", "Transaction", Load::Transaction),
         Case::new("timer", "Send of a timer", Load::Timer),
+        Case::new(END_TO_END_TOP, "End to end, unpaced", end_to_end(None)),
+    ];
+    cases.extend(PACES.map(|percent| {
+        let title = format!("End to end, at {percent}% of the peer's top rate");
+        Case::new(paced_name(percent), title, end_to_end(Some(percent)))
+            .with(|case| case.single_run = percent != TARGET_PACE)
+    }));
+    cases.extend([
         send("send-sync", "Send, SYNC_FLUSH").with(synced),
         send("one-sync", "One in flight, SYNC_FLUSH")
             .with(synced)

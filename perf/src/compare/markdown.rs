@@ -75,7 +75,8 @@ fn targets_section(results: &Results) -> Option<String> {
     section(
         "Targets",
         "Medians, with the lowest and highest run in brackets. A ratio above 1 favours RingMQ. Unless\n\
-         stated: ASYNC_FLUSH, 1 KiB bodies, 8 queues, and 4 connections with 64 requests in flight on each.",
+         stated: ASYNC_FLUSH, 1 KiB bodies, 8 queues, and 4 connections with 64 requests in flight on each.\n\
+         A row is in doubt if requests were refused, or the faster peer has no figure.",
         &[
             "Workload", "Unit", "RingMQ", "Other", "Against", "Ratio", "Target", "Verdict",
         ],

@@ -1,4 +1,4 @@
-//! Loads a Remoting broker with this program's other commands, which verify all that they count.
+//! Loads a Remoting broker with this program's other commands.
 
 use std::process::{self, Command};
 use std::time::Duration;

@@ -18,7 +18,7 @@ use super::child::{self, Child};
 use super::options::Options;
 
 const PEERS: &str = "tests/peers";
-/// As much as a run may write.
+/// As much as a run may write, unless it is a long one.
 const TOUCHED_BYTES: u64 = 3 << 30;
 
 pub struct Rig<'a> {
@@ -108,7 +108,7 @@ impl<'a> Rig<'a> {
 }
 
 /// A virtual machine may have handed its free memory back to the host, and then pays a fault there
-/// for each new page of cache. A server in use has no such memory: its cache has filled it.
+/// for each new page of cache. This takes some of it back for a moment.
 fn touch_free_memory() -> Result<()> {
     let free = Meminfo::current()?.mem_free;
     let memory = MmapMut::map_anon(TOUCHED_BYTES.min(free / 2) as usize)?;

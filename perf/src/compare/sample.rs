@@ -19,14 +19,14 @@ pub struct Sample {
     body_mib_per_second: f64,
     request_latency_us: Option<Percentiles>,
     delivery_latency_us: Option<Percentiles>,
-    refusals: BTreeMap<i32, Refused>,
+    pub refusals: BTreeMap<i32, Refused>,
     pub broker: BrokerCost,
     generator_cpu_percent: Option<f64>,
 }
 
 /// Without the broker's remark, which may name its files.
 #[derive(Serialize, Deserialize)]
-struct Refused {
+pub struct Refused {
     requests: u64,
 }
 

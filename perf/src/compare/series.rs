@@ -61,10 +61,16 @@ impl<'a> Series<'a> {
             .filter(|case| case.applies_to(broker))
             .collect();
         if !cases.is_empty() {
-            self.choose_variant()?;
+            // Or a broker that fails to start would keep the figures of an earlier build.
+            let earlier = &mut self.results.of_mut(broker).cases;
+            earlier.retain(|name, _| cases.iter().all(|case| case.name != *name));
+            self.results.save()?;
+            self.try_variants()?;
         }
         let mut failed = Vec::new();
         for case in cases {
+            let variant = self.variant_for(case)?;
+            self.switch_to(variant);
             self.ready_server(case, self.full_warm_up())?;
             let measurement = self.measure_case(case, self.rig.options.runs())?;
             if measurement.runs.is_empty() {
@@ -79,12 +85,12 @@ impl<'a> Series<'a> {
         Ok(failed)
     }
 
-    fn choose_variant(&mut self) -> Result<()> {
+    fn try_variants(&mut self) -> Result<()> {
         let (options, variants) = (self.rig.options, self.broker.variants());
         if variants.len() == 1 {
             return Ok(());
         }
-        let (case, metric) = trial_of(self.broker);
+        let (case, _) = trial_of(self.broker);
         let tried = self.results.of_mut(self.broker).trials.len() == variants.len();
         if options.variant.is_none() && (options.is_full_comparison() || !tried) {
             for variant in variants {
@@ -98,17 +104,25 @@ impl<'a> Series<'a> {
                 self.results.save()?;
             }
         }
-        let trials = self.results.of_mut(self.broker).trials.iter();
-        let winner = best(
-            metric,
-            trials.filter_map(|(name, trial)| Some((name, trial.spread(metric)?))),
-        );
-        let name = options.variant.as_ref().or(winner.map(|(name, _)| name));
-        let variant = variants
-            .iter()
-            .find(|variant| name.is_some_and(|name| name == variant.name));
-        self.switch_to(variant.context("every variant failed its trial")?);
         Ok(())
+    }
+
+    /// The winner of the trials, among those that suit the case.
+    fn variant_for(&mut self, case: &Case) -> Result<&'static Variant> {
+        let (variants, asked) = (self.broker.variants(), &self.rig.options.variant);
+        if let [only] = variants {
+            return Ok(only);
+        } else if let Some(asked) = variants.iter().find(|v| asked.as_deref() == Some(v.name)) {
+            return Ok(asked);
+        }
+        let (_, metric) = trial_of(self.broker);
+        let trials = &self.results.of_mut(self.broker).trials;
+        let tried = (variants.iter())
+            .filter(|variant| !(case.is_end_to_end() && variant.has_long_pauses()))
+            .filter_map(|variant| Some((variant, trials.get(variant.name)?.spread(metric)?)));
+        Ok(best(metric, tried)
+            .context("no variant passed its trial")?
+            .0)
     }
 
     fn switch_to(&mut self, variant: &'static Variant) {
@@ -129,6 +143,7 @@ impl<'a> Series<'a> {
         let rest = warm_up.saturating_sub(self.warmed);
         self.repeat_for(&load, rest).context("the warm-up failed")?;
         self.warmed += rest;
+        self.server_mut().warmed_paths.insert(load.code_path());
         Ok(())
     }
 
@@ -142,7 +157,10 @@ impl<'a> Series<'a> {
             self.rig.options.runs() + 1
         };
         let needed = case.most_bytes * u64::from(writing_runs);
+        // A peer goes on filing timers long after it has acknowledged them.
+        let is_busy = (server.warmed_paths).contains(&cases::named("timer").code_path());
         Ok(server.setup == case.setup
+            && !is_busy
             && server.is_running()
             && server.disk_bytes()? + needed <= DISK_BUDGET)
     }
@@ -167,6 +185,12 @@ impl<'a> Series<'a> {
             .expect("a server is started before it is loaded")
     }
 
+    fn server_mut(&mut self) -> &mut Server {
+        self.server
+            .as_mut()
+            .expect("a server is started before it is loaded")
+    }
+
     fn full_warm_up(&self) -> Duration {
         match self.broker {
             Broker::RocketMq => self.rig.options.warm_up,
@@ -175,20 +199,11 @@ impl<'a> Series<'a> {
         }
     }
 
-    fn case_warm_up(&self, case: &Case) -> Duration {
-        let options = self.rig.options;
-        let brief = BRIEF_WARM_UP.min(options.duration);
-        // The first warm-up sends. Any other load takes paths that a JVM has yet to compile,
-        // unless an earlier case has taken them.
-        let share = match case.load {
-            Load::EndToEnd {
-                percent_of_top: Some(_),
-            } => return brief,
-            Load::Send => 30,
-            Load::Pull if options.sweep && self.server().filled_topics.len() > 1 => 30,
-            _ => 8,
-        };
-        brief.max(self.full_warm_up() / share)
+    /// It is longer where the case takes paths that a JVM has yet to compile.
+    fn case_warm_up(&mut self, case: &Case) -> Duration {
+        let is_new = self.server_mut().warmed_paths.insert(case.code_path());
+        let share = if is_new { 8 } else { 30 };
+        (BRIEF_WARM_UP.min(self.rig.options.duration)).max(self.full_warm_up() / share)
     }
 
     /// A case that fails is reported, and gives a measurement with no runs.
@@ -246,11 +261,12 @@ impl<'a> Series<'a> {
         if case.load == Load::JavaClient {
             return java_load::run_all(self.rig, self.server(), case);
         }
+        let warm_up = self.case_warm_up(case);
         if case.reads_backlog() {
             self.fill_backlog(case)?;
-            self.repeat_for(case, self.case_warm_up(case))?;
+            self.repeat_for(case, warm_up)?;
         } else if !case.is_long {
-            self.run(case, self.case_warm_up(case), pace)?;
+            self.run(case, warm_up, pace)?;
         }
         let duration = if case.is_long {
             options.long_duration
@@ -266,14 +282,14 @@ impl<'a> Series<'a> {
     }
 
     fn fill_backlog(&mut self, case: &Case) -> Result<()> {
-        let is_new = |server: &mut Server| server.filled_topics.insert(case.topic());
-        if !self.server.as_mut().is_some_and(is_new) {
-            return Ok(());
+        if !self.server().filled_topics.contains(&case.topic()) {
+            match self.broker {
+                Broker::Kafka => kafka_load::fill(self.rig, case),
+                _ => remoting_load::fill(self.rig, case),
+            }?;
+            self.server_mut().filled_topics.insert(case.topic());
         }
-        match self.broker {
-            Broker::Kafka => kafka_load::fill(self.rig, case),
-            _ => remoting_load::fill(self.rig, case),
-        }
+        Ok(())
     }
 
     /// A run may end early, at a count.

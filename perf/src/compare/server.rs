@@ -8,7 +8,7 @@ use procfs::process::Process;
 use tempfile::TempDir;
 
 use super::brokers::{Broker, Variant};
-use super::cases::Setup;
+use super::cases::{CodePath, Setup};
 use super::child::{self, Child};
 use super::rig::Rig;
 
@@ -21,6 +21,7 @@ pub struct Server {
     pub pid: i32,
     pub version: String,
     pub filled_topics: HashSet<String>,
+    pub warmed_paths: HashSet<CodePath>,
 }
 
 impl Server {
@@ -91,6 +92,7 @@ impl Server {
             pid,
             version,
             filled_topics: HashSet::new(),
+            warmed_paths: HashSet::new(),
         })
     }
 

@@ -21,6 +21,8 @@ pub struct Comparison {
     pub own: Option<Spread>,
     pub rival: Option<(Broker, Spread)>,
     pub ratio: Option<f64>,
+    /// Whether either side refused requests, or the faster peer has no figure.
+    is_in_doubt: bool,
 }
 
 impl Target {
@@ -56,11 +58,23 @@ impl Target {
         let rival = best(self.metric, rivals);
         let ratio = (own.zip(rival))
             .map(|(own, (_, rival))| self.metric.advantage(own.median, rival.median));
-        Comparison { own, rival, ratio }
+        let theirs = rival.and_then(|(broker, _)| results.get(broker, &self.rival_case));
+        let mut runs = measured.into_iter().chain(theirs).flat_map(|m| &m.runs);
+        let lacks_faster_peer = results.fastest_peer(SEND_ASYNC).is_some_and(|peer| {
+            self.rivals.contains(&peer)
+                && (results.spread(peer, &self.rival_case, self.metric)).is_none()
+        });
+        Comparison {
+            own,
+            rival,
+            ratio,
+            is_in_doubt: lacks_faster_peer || runs.any(|run| run.refused_requests() > 0),
+        }
     }
 
     pub fn verdict(&self, comparison: &Comparison) -> &'static str {
         match comparison.ratio {
+            Some(_) if comparison.is_in_doubt => "**in doubt**",
             Some(ratio) if ratio >= self.factor => "met",
             Some(_) => "**missed**",
             None => "not measured",
@@ -175,6 +189,17 @@ mod tests {
         assert_eq!(
             judge(&results, Metric::CpuPerMessage, 2.0),
             (None, "not measured")
+        );
+    }
+
+    #[test]
+    fn a_win_over_a_peer_that_refuses_requests_is_in_doubt() {
+        let mut results = results(&[(Broker::RingMq, 80.0, None), (Broker::RocketMq, 1.0, None)]);
+        let theirs = results.of_mut(Broker::RocketMq).cases.get_mut(SEND_ASYNC);
+        theirs.unwrap().runs[0].refusals = serde_json::from_str(r#"{"2":{"requests":9}}"#).unwrap();
+        assert_eq!(
+            judge(&results, Metric::Rate, 4.0),
+            (Some(80.0), "**in doubt**")
         );
     }
 
