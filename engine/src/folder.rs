@@ -176,17 +176,6 @@ impl DataFolder {
         Ok(Room::new(space, demand, config))
     }
 
-    pub(crate) async fn check_room_for_index(
-        &self,
-        disk: &Disk,
-        config: &Config,
-    ) -> io::Result<()> {
-        match self.room(disk, config).await {
-            Ok(room) if !room.allows_index() => Err(io::ErrorKind::StorageFull.into()),
-            _ => Ok(()),
-        }
-    }
-
     pub(crate) async fn first_segment_size(&self, disk: &Disk, config: &Config) -> io::Result<u64> {
         let room = self.room(disk, config).await?;
         let wished = config.tuning.first_segment_size.min(config.segment_size);

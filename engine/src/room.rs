@@ -95,6 +95,10 @@ impl Room {
         self.above_reserve() < 2 * self.least_segment
     }
 
+    pub fn is_disk_in_reserve(&self) -> bool {
+        self.disk_free < self.reserve
+    }
+
     /// Whether derived files may grow. They must leave what retention needs to free anything.
     pub fn allows_index(&self) -> bool {
         self.disk_free >= self.shards * self.least_segment + self.for_copies

@@ -182,7 +182,10 @@ impl Shared {
     }
 
     pub async fn check_room_for_index(&self, disk: &Disk) -> io::Result<()> {
-        self.folder.check_room_for_index(disk, &self.config).await
+        match self.room(disk).await {
+            Ok(room) if !room.allows_index() => Err(io::ErrorKind::StorageFull.into()),
+            _ => Ok(()),
+        }
     }
 
     /// The very last of the reserve is for the snapshot that lets retention free room.

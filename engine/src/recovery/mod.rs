@@ -259,9 +259,11 @@ impl Recovery<'_> {
             }
             let pages = &mut contents.index.pages;
             if can_write_pages && pages.unwritten_count() >= self.config.tuning.pages_per_write {
-                // On a full disk they stay in memory, and the broker still starts.
-                let room = self.folder.check_room_for_index(disk, self.config).await;
-                can_write_pages = room.is_ok() && pages.write_out(disk).await.is_ok();
+                // On a full disk they stay in memory, and the broker still starts. What retention
+                // needs of the reserve is not known yet, so they leave all of it.
+                let room = self.folder.room(disk, self.config).await;
+                can_write_pages = !room.is_ok_and(|room| room.is_disk_in_reserve())
+                    && pages.write_out(disk).await.is_ok();
             }
             progress.reached(scan.tip.position, disk.now().instant);
         }
