@@ -21,8 +21,10 @@ use crate::shared::Shared;
 const MAX_SCAN: usize = 2048;
 /// Records closer together than this are asked about, and fetched, as one span.
 const SPAN_GAP: u64 = 64 << 10;
-/// A cold read whose records lie within this many bytes also fetches as many that follow.
-const READ_AHEAD: u64 = 2 << 20;
+/// A cold read whose records lie within this many bytes also fetches some that follow.
+const DENSE_WITHIN: u64 = 2 << 20;
+/// Writes queue behind what is fetched at once, for the disk and for the core.
+const READ_AHEAD: u64 = 256 << 10;
 
 /// A read returns at least one record, and then stops at either limit.
 #[derive(Clone, Copy, Debug)]
@@ -344,7 +346,7 @@ impl<S: Selection> Gathering<'_, S> {
 
 fn cold(log: &Log, first: FileRange, wanted: &[Chosen]) -> Cold {
     let (start, end) = (wanted[0].1.position, wanted[wanted.len() - 1].1.end());
-    let segment = log.segment_at(start).filter(|_| end - start <= READ_AHEAD);
+    let segment = log.segment_at(start).filter(|_| end - start <= DENSE_WITHIN);
     let ahead = segment.and_then(|segment| {
         let end = (end + READ_AHEAD).min(segment.end()).min(log.tip.position);
         segment.range(start, (end - start) as usize)
