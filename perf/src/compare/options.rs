@@ -13,7 +13,7 @@ use crate::options::parse_nonzero_duration;
 /// Each broker in turn is installed if need be, started on loopback and on one core, warmed up,
 /// and loaded from another core. A JVM first tries a few variants of its settings, and is
 /// measured with the best. Run it from the root of a checkout, on a quiet machine, with a JDK
-/// (17 or later), Maven and util-linux installed. It takes about 25 minutes after installs, and
+/// (17 or later), Maven and util-linux installed. It takes about 45 minutes after installs, and
 /// up to 25 GB under target/. Installing rocketmq-rust is a long build; --brokers can leave it out.
 ///
 /// The output folder gets results.json, which holds every run and is saved after each case, then
