@@ -346,7 +346,9 @@ impl<S: Selection> Gathering<'_, S> {
 
 fn cold(log: &Log, first: FileRange, wanted: &[Chosen]) -> Cold {
     let (start, end) = (wanted[0].1.position, wanted[wanted.len() - 1].1.end());
-    let segment = log.segment_at(start).filter(|_| end - start <= DENSE_WITHIN);
+    let segment = log
+        .segment_at(start)
+        .filter(|_| end - start <= DENSE_WITHIN);
     let ahead = segment.and_then(|segment| {
         let end = (end + READ_AHEAD).min(segment.end()).min(log.tip.position);
         segment.range(start, (end - start) as usize)
