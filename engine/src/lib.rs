@@ -11,6 +11,7 @@ mod commitlog;
 mod config;
 mod contents;
 mod cq;
+mod crc;
 mod damage;
 mod desk;
 mod error;

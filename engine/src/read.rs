@@ -8,10 +8,10 @@ use std::ops::Range;
 use ringmq_io::{FileRange, UnixMillis};
 
 use crate::commitlog::Log;
-use crate::commitlog::table::record_crc;
 use crate::cq::entry::Entry;
 use crate::cq::pages::PageFault;
 use crate::cq::queue::QueueReader;
+use crate::crc::crc_of;
 use crate::damage::DamageKind;
 use crate::error::ReadError;
 use crate::ids::{LogPosition, QueueId, QueueOffset, TagHash};
@@ -20,11 +20,11 @@ use crate::shared::Shared;
 /// One read looks at no more entries than this, unless it may return more records.
 const MAX_SCAN: usize = 2048;
 /// Records closer together than this are asked about, and fetched, as one span.
-const SPAN_GAP: u64 = 64 << 10;
+pub(crate) const SPAN_GAP: u64 = 64 << 10;
 /// A cold read whose records lie within this many bytes also fetches some that follow.
 const DENSE_WITHIN: u64 = 2 << 20;
 /// Writes queue behind what is fetched at once, for the disk and for the core.
-const READ_AHEAD: u64 = 256 << 10;
+pub(crate) const READ_AHEAD: u64 = 256 << 10;
 
 /// A read returns at least one record, and then stops at either limit.
 #[derive(Clone, Copy, Debug)]
@@ -317,7 +317,7 @@ impl<S: Selection> Gathering<'_, S> {
             is_full =
                 count > 0 && (count >= self.limit.records || self.bytes + len > self.limit.bytes);
             let record = bytes.get(at..at + len).filter(|_| !is_full);
-            let Some(record) = record.filter(|record| record_crc(record) == entry.crc) else {
+            let Some(record) = record.filter(|record| crc_of(record) == entry.crc) else {
                 break;
             };
             self.records.cost += len + extra_cost;

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use ringmq_io::{Disk, FileRange};
 
+use super::stretches::Stretches;
 use crate::commitlog::held::HeldEntry;
-use crate::commitlog::table::record_crc;
 use crate::cq::Index;
 use crate::cq::pages::PageFault;
+use crate::crc::crc_of;
 use crate::damage::DamageKind;
 use crate::error::ReadError;
 use crate::held::envelope::Envelope;
@@ -52,14 +53,11 @@ async fn warm(disk: &Disk, range: &FileRange) -> bool {
     true
 }
 
-fn range(shard: &Shared, position: LogPosition, len: usize) -> Option<FileRange> {
-    (shard.log.borrow().segment_at(position)?).range(position, len)
-}
-
 /// Starts to read records that will be wanted soon, all at once.
 pub(super) async fn prefetch(disk: &Disk, shard: &Shared, entries: &[HeldEntry]) {
-    let range = |entry: &HeldEntry| range(shard, entry.position, entry.len as usize);
-    disk.prefetch(entries.iter().filter_map(range)).await;
+    let mut cold = Stretches::default();
+    cold.add_cold(shard, entries);
+    disk.prefetch(cold.pieces(shard)).await;
 }
 
 /// Bytes of the log, unchecked.
@@ -69,7 +67,7 @@ pub(super) async fn bytes(
     position: LogPosition,
     len: usize,
 ) -> Option<FileRange> {
-    let range = range(shard, position, len)?;
+    let range = shard.log.borrow().range(position, len)?;
     warm(disk, &range).await.then_some(range)
 }
 
@@ -85,7 +83,7 @@ pub(super) async fn record(
     if position < shard.contents.borrow().start {
         return Ok(None);
     }
-    match found.filter(|range| range.read(record_crc) == crc) {
+    match found.filter(|range| range.read(crc_of) == crc) {
         None => (shard.report_damage(position, DamageKind::Record)).map_or(Ok(None), Err),
         sound => Ok(sound),
     }
@@ -101,6 +99,6 @@ pub(super) async fn held(
     Ok(stored.and_then(|stored| {
         let open = |bytes: &[u8]| Envelope::open(bytes).map(|(record, rest)| (record.len(), rest));
         let (len, envelope) = stored.read(open)?;
-        Some((range(shard, entry.position, len)?, envelope))
+        Some((shard.log.borrow().range(entry.position, len)?, envelope))
     }))
 }

@@ -12,6 +12,7 @@ pub(crate) mod release;
 pub(crate) mod retain;
 pub(crate) mod scrub;
 mod snapshot;
+mod stretches;
 pub(crate) mod sync;
 pub(crate) mod warm;
 pub(crate) mod write;

@@ -129,8 +129,9 @@ async fn choose_start(
         (least?, expired, is_oldest)
     };
     let is_above = |ratio| room.used_ratio > ratio || room.is_nearly_short();
-    let is_crowded = is_above(rules.crowded_ratio) || rules.forced_ratio.is_some_and(is_above);
-    let is_forced = is_oldest && rules.forced_ratio.is_some_and(is_above);
+    let is_overfull = rules.forced_ratio.is_some_and(is_above);
+    let is_crowded = is_overfull || is_above(rules.crowded_ratio);
+    let is_forced = is_overfull && is_oldest;
     let wish = if expired < least {
         is_forced.then_some(least)?
     } else if !is_crowded && !policy.is_cleaning_time(now) {

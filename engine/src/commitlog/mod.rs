@@ -13,7 +13,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use ringmq_io::Disk;
+use ringmq_io::{Disk, FileRange};
 
 use crate::ids::LogPosition;
 use frame::{Header, LogId, Tip};
@@ -95,6 +95,11 @@ impl Log {
 
     pub fn segment_at(&self, position: LogPosition) -> Option<&Segment> {
         segment::index_holding(&self.segments, position).map(|index| &self.segments[index])
+    }
+
+    /// `None` unless one segment has all of it.
+    pub fn range(&self, position: LogPosition, len: usize) -> Option<FileRange> {
+        self.segment_at(position)?.range(position, len)
     }
 
     pub fn allocated(&self) -> u64 {

@@ -3,6 +3,7 @@
 use bytes::{Buf, BufMut};
 
 use super::held::{Fired, HELD_ENTRY_LEN, HeldEntry, HeldKey, take_counter};
+use crate::crc::crc_of;
 use crate::ids::{KeyHash, LogPosition, QueueId, QueueOffset, RecordKind, TagHash};
 
 /// Only format 1 has these.
@@ -63,12 +64,6 @@ pub(crate) struct Slot<'a> {
     pub tag: TagHash,
     pub crc: u32,
     keys: &'a [u8],
-}
-
-/// A record's CRC32C. Every pull computes it, and at these lengths `crc-fast` takes half as long as
-/// the `crc32c` crate that serves where speed matters less.
-pub(crate) fn record_crc(record: &[u8]) -> u32 {
-    crc_fast::crc32_iscsi(record)
 }
 
 pub(crate) enum Item<'a> {
@@ -133,7 +128,7 @@ pub(crate) fn slot_len(keys: &[KeyHash]) -> usize {
 }
 
 pub(crate) fn encode_slot(record: &[u8], tag: TagHash, keys: &[KeyHash], out: &mut Vec<u8>) {
-    for field in [record.len() as u32, tag.0, record_crc(record)] {
+    for field in [record.len() as u32, tag.0, crc_of(record)] {
         out.extend_from_slice(&field.to_le_bytes());
     }
     out.extend_from_slice(&(keys.len() as u16).to_le_bytes());

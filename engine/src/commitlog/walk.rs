@@ -3,7 +3,6 @@
 use std::io;
 use std::ops::Range;
 
-use crc32c::crc32c;
 use memchr::memmem;
 use ringmq_io::Disk;
 
@@ -11,6 +10,7 @@ use super::frame::{HEADER_LEN, Header, LogId, MAGIC, Tip};
 use super::held::HeldKey;
 use super::segment::{self, Segment};
 use super::table::{self, Item};
+use crate::crc::crc_of;
 use crate::damage::DamageKind;
 use crate::ids::{LogPosition, QueueId, QueueOffset};
 
@@ -85,7 +85,7 @@ impl Frame {
     /// A record's bytes out of those of the whole frame, if they pass their checksum.
     pub fn record_in<'a>(&self, bytes: &'a [u8], record: &RecordSlot) -> Option<&'a [u8]> {
         let bytes = &bytes[(record.position - self.header.position) as usize..];
-        Some(&bytes[..record.len as usize]).filter(|bytes| table::record_crc(bytes) == record.crc)
+        Some(&bytes[..record.len as usize]).filter(|bytes| crc_of(bytes) == record.crc)
     }
 
     /// Where the frame's `bytes` are damaged.
@@ -172,7 +172,7 @@ impl Walker {
         for at in [HEADER_LEN, header.records().end] {
             let at = header.position + at as u64;
             let table = self.read(disk, at, header.table_len as usize).await;
-            if crc32c(table) == header.table_crc && table::is_valid(table, header.records().len()) {
+            if crc_of(table) == header.table_crc && table::is_valid(table, header.records().len()) {
                 let table = table.to_vec();
                 return Some(Step::Frame(Frame { header, table }));
             }

@@ -10,6 +10,7 @@ use bytes::{Buf, BufMut, Bytes};
 use ringmq_io::{DirEntry, Disk, File, FileRange, Mapping};
 use serde::{Deserialize, Serialize};
 
+use crate::crc::crc_of;
 use crate::files::{number_in_name, numbered_name, release};
 use crate::ids::LogPosition;
 
@@ -294,5 +295,5 @@ impl PageWrite {
 fn checksum(number: PageNumber, payload: &[u8]) -> u32 {
     let mut numbered = [0; PAGE_LEN];
     (&mut numbered[..]).put(number.0.to_le_bytes().chain(payload));
-    crc_fast::crc32_iscsi(&numbered)
+    crc_of(&numbered)
 }

@@ -9,8 +9,9 @@ use ringmq_io::UnixMillis;
 
 use crate::commitlog::frame::{Header, frame_len};
 use crate::commitlog::held::{HeldEntry, HeldKey};
-use crate::commitlog::table::{self, HELD_LEN, Note, RUN_LEN, Run, record_crc, slot_len};
+use crate::commitlog::table::{self, HELD_LEN, Note, RUN_LEN, Run, slot_len};
 use crate::cq::Index;
+use crate::crc::crc_of;
 use crate::error::WriteError;
 use crate::held::envelope::Envelope;
 use crate::ids::{
@@ -228,11 +229,11 @@ impl Group {
                 key: HeldKey { due, id },
                 position: placement.position,
                 len: (frame.len() - at) as u32,
-                crc: record_crc(&frame[at..]),
+                crc: crc_of(&frame[at..]),
             };
             table::encode_held(&entry, &mut table);
         }
-        header.table_crc = crc_fast::crc32_iscsi(&table);
+        header.table_crc = crc_of(&table);
         frame.resize(header.len as usize, 0);
         header.wrap(&table, frame);
         Sealed {

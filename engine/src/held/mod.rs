@@ -7,6 +7,7 @@
 
 pub(crate) mod envelope;
 mod run;
+mod tail;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -19,12 +20,13 @@ use crate::commitlog::held::{Fired, HeldEntry, HeldKey};
 use crate::cq::pages::{PageFault, PageNumber, Pages};
 use crate::ids::LogPosition;
 use run::{Run, RunReader};
+use tail::Tail;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Shelf {
     /// Oldest first.
     runs: Vec<Run>,
-    tail: BTreeMap<HeldKey, HeldEntry>,
+    tail: Tail,
     /// No run knows of a record first held at or after this.
     sealed_to: LogPosition,
     /// More than one only after the clock has gone back, or a record came due as it was written.
@@ -74,12 +76,12 @@ impl Shelf {
     /// `now` is a position past every record that the shelf has heard of.
     pub fn add(&mut self, entry: HeldEntry, now: LogPosition, run_len: usize, pages: &mut Pages) {
         if entry.is_settled() && entry.key.id >= self.sealed_to {
-            self.tail.remove(&entry.key);
+            self.tail.remove_if(entry.key..=entry.key, |_| true);
         } else {
-            self.tail.insert(entry.key, entry);
+            self.tail.insert(entry);
         }
         if self.tail.len() >= run_len {
-            let entries = Vec::from_iter(std::mem::take(&mut self.tail).into_values());
+            let entries = Vec::from_iter(std::mem::take(&mut self.tail).values().copied());
             self.runs
                 .extend(Run::write(&entries, self.sealed_to, pages));
             self.sealed_to = now;
@@ -90,15 +92,13 @@ impl Shelf {
     pub fn mark_fired(&mut self, mark: Fired) {
         self.marks.retain(|old| !mark.includes(old));
         self.marks.push(mark);
-        (self.tail)
-            .extract_if(..=mark.through, |&key, _| mark.covers(key))
-            .for_each(drop);
+        (self.tail).remove_if(..=mark.through, |entry| mark.covers(entry.key));
     }
 
     pub fn trim(&mut self, start: LogPosition) {
         if start > self.start {
             self.start = start;
-            self.tail.retain(|_, entry| entry.position >= start);
+            self.tail.remove_if(.., |entry| entry.position < start);
             self.runs.retain(|run| run.last_position >= start);
             self.find_first_in_runs();
         }
@@ -116,8 +116,7 @@ impl Shelf {
 
     /// At least as many bytes as the live records have.
     pub fn bytes(&self) -> u64 {
-        let in_tail = self.tail.values().map(HeldEntry::bytes_in_log);
-        in_tail.chain(self.runs.iter().map(|run| run.bytes)).sum()
+        self.tail.bytes() + self.runs.iter().map(|run| run.bytes).sum::<u64>()
     }
 
     fn is_fired(&self, key: HeldKey) -> bool {

@@ -102,6 +102,29 @@ fn a_timer_fires_within_a_millisecond_or_two() {
 }
 
 #[test]
+fn cold_timers_are_fetched_before_they_are_due() {
+    let reads_while_firing = |evicted_share| {
+        let mut bench = bench();
+        // One that fires in the meantime must not put the others off.
+        bench.hold(0, 45 * SECOND);
+        let due = bench.sim.now().unix + 60 * SECOND;
+        for offset in 1..200 {
+            bench.try_hold(offset, due).unwrap();
+        }
+        bench.idle(5 * SECOND);
+        bench.sim.evict(evicted_share);
+        bench.idle(due - bench.sim.now().unix - 2 * SECOND);
+        let before = bench.sim.struck().fetches;
+        bench.run_until(|store| (store.bounds(A).end.0 == 200).then_some(()));
+        (before, bench.sim.struck().fetches - before)
+    };
+    assert_eq!(reads_while_firing(0.0), (0, 0));
+    let (before, during) = reads_while_firing(1.0);
+    assert!((1..100).contains(&before), "{before} fetches");
+    assert_eq!(during, 0);
+}
+
+#[test]
 fn timers_keep_their_time_after_the_clock_has_been_far_ahead() {
     let mut bench = bench();
     for offset in 0..10 {

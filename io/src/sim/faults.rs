@@ -50,6 +50,8 @@ pub enum Crash {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Struck {
     pub operations: u64,
+    /// Those that bring pages into memory.
+    pub fetches: u64,
     pub short_transfers: u64,
     pub read_errors: u64,
     pub write_errors: u64,

@@ -1,0 +1,7 @@
+//! The CRC32C of records, tables and pages.
+
+/// Every send and pull computes it, and at these lengths `crc-fast` takes half as long as the `crc32c`
+/// crate that serves where speed matters less.
+pub(crate) fn crc_of(bytes: &[u8]) -> u32 {
+    crc_fast::crc32_iscsi(bytes)
+}
