@@ -213,6 +213,13 @@ impl Disk {
         self.run(Op::Warm(range)).await.map(drop)
     }
 
+    /// Does now what the kernel would do in its own time. It makes nothing durable, and leaves any
+    /// error for the next sync to report.
+    pub async fn start_writeback(&self, file: &File, at: u64, len: u32) {
+        let file = file.clone();
+        let _ = self.run(Op::StartWriteback { file, at, len }).await;
+    }
+
     /// Makes every completed write to `file` durable, and its size. After a failure the lost
     /// pages count as clean, so a second sync would succeed without writing them.
     pub async fn sync(&self, file: &File) -> io::Result<()> {

@@ -52,6 +52,11 @@ pub enum Op {
     },
     Prefetch(FileRange),
     Warm(FileRange),
+    StartWriteback {
+        file: File,
+        at: u64,
+        len: u32,
+    },
     Sync(File),
     Rename {
         from: PathBuf,

@@ -3,6 +3,9 @@
 //! Whole frames are parsed where the kernel put them. Only the rest is copied, and the buffer
 //! grows with what arrives, never with a length that the peer announces.
 
+/// A long frame's buffer grows by this factor, since each step may copy all that it holds.
+const GROWTH: usize = 16;
+
 /// How far a parser got.
 #[derive(Clone, Copy, Debug)]
 pub struct Parsed {
@@ -32,6 +35,11 @@ impl Inbox {
                 Some(wants) if !arrived.is_empty() => {
                     let missing = wants.saturating_sub(self.kept.len()).max(1);
                     let (head, rest) = arrived.split_at(missing.min(arrived.len()));
+                    let len = self.kept.len() + head.len();
+                    if len > self.kept.capacity() {
+                        let room = wants.clamp(len, GROWTH * len);
+                        self.kept.reserve_exact(room - self.kept.len());
+                    }
                     self.kept.extend_from_slice(head);
                     arrived = rest;
                 }

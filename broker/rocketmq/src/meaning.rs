@@ -138,6 +138,7 @@ fn timer(delay: Duration, due: UnixMillis, options: &Options) -> Result<Option<H
 }
 
 /// A negative number counts as 0.
+#[inline]
 fn number(name: &str, value: Option<&[u8]>) -> Result<Option<u64>, Failure> {
     let parse = |value: &[u8]| {
         let number = str::from_utf8(value)

@@ -22,7 +22,7 @@ const LEAD: Duration = Duration::from_secs(30);
 const WINDOW: Duration = Duration::from_secs(10);
 /// Firing has the core to itself from this long before.
 const MARGIN: Duration = Duration::from_millis(20);
-const ENTRIES_PER_TURN: usize = 256;
+const ENTRIES_PER_TURN: usize = 128;
 const MAX_STRETCHES: usize = 1 << 16;
 /// The least that a read brings.
 const PAGE: u64 = 4096;

@@ -85,6 +85,7 @@ impl Store {
         start!(write::run);
         if let FlushMode::Async { interval } = shared.config.flush {
             start!(sync::run, interval);
+            start!(sync::write_back);
         }
         start!(prepare::run);
         start!(index::run);

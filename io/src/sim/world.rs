@@ -185,7 +185,8 @@ impl World {
         }
         let tree = &mut self.tree;
         match op {
-            Op::Nothing | Op::Prefetch(_) => {}
+            // A power cut already keeps any of the dirty sectors.
+            Op::Nothing | Op::Prefetch(_) | Op::StartWriteback { .. } => {}
             Op::Receive(_) | Op::Writable(_) => return Err(ErrorKind::Unsupported.into()),
             Op::Open(path) => return Ok(Output::File(File(tree.open(&path)?))),
             Op::OpenFolder(path) => {

@@ -95,6 +95,11 @@ pub(super) fn plan(token: Token, op: Op) -> io::Result<Plan> {
             let (address, len) = files::map_of(range).pages(range.at, range.len);
             opcode::Madvise::new(address.cast(), len as _, libc::MADV_POPULATE_READ).build()
         }
+        Op::StartWriteback { file, at, len } => {
+            // A flag that waits would take any error away from the next sync.
+            let start = opcode::SyncFileRange::new(file_fd(file), *len);
+            start.offset(*at).flags(libc::SYNC_FILE_RANGE_WRITE).build()
+        }
         Op::Sync(file) => {
             let sync = opcode::Fsync::new(file_fd(file));
             sync.flags(FsyncFlags::DATASYNC).build()

@@ -10,12 +10,12 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "lowercase")]
 #[value(rename_all = "lower")]
 pub enum Broker {
-    /// Apache RocketMQ
-    RocketMq,
     /// The rocketmq-broker crate
     #[value(name = "rocketmq-rust")]
     #[serde(rename = "rocketmq-rust")]
     RocketMqRust,
+    /// Apache RocketMQ
+    RocketMq,
     /// Apache Kafka
     Kafka,
     /// RingMQ
@@ -91,7 +91,11 @@ impl Broker {
                 "--heap 4g --brokerFastFailureEnable false --osPageCacheBusyTimeOutMills 10000"
             }
             Self::RocketMqRust => "--brokerFastFailureEnable false",
-            Self::Kafka => "--heap 2g --jvm -XX:+AlwaysPreTouch --num.partitions 8",
+            // Its controller must not take it for dead after a pause.
+            Self::Kafka => {
+                "--heap 2g --jvm -XX:+AlwaysPreTouch --num.partitions 8 \
+                 --broker.session.timeout.ms 300000"
+            }
             // Only the case that matches Kafka's 1 MiB fetches asks for more than the default 32.
             Self::RingMq => "--maxTransferCountOnMessageInMemory 1024",
         };

@@ -1,6 +1,6 @@
 //! The workloads behind the targets.
 
-use super::brokers::Broker;
+use super::brokers::{Broker, REMOTING_PEERS};
 
 pub const GB: u64 = 1_000_000_000;
 /// The batch and pull size that the Java client uses by default.
@@ -8,6 +8,7 @@ pub const BATCH: u64 = 32;
 
 pub const SEND_ASYNC: &str = "send-async";
 pub const SEND_BATCHES: &str = "send-batches";
+pub const PRODUCE: &str = "produce";
 pub const END_TO_END_TOP: &str = "end-to-end-top";
 /// The paced end-to-end cases, as percentages of the peer's top rate.
 pub const PACES: [u32; 4] = [10, 25, TARGET_PACE, 75];
@@ -56,7 +57,8 @@ pub struct Case {
     pub in_flight: u64,
     pub pull_size: u64,
     pub binary_headers: bool,
-    pub with_kafka: bool,
+    /// Who runs it, beside RingMQ.
+    pub peers: &'static [Broker],
     pub is_long: bool,
     pub single_run: bool,
     /// What one run may write.
@@ -78,7 +80,7 @@ impl Case {
             in_flight: usual_in_flight(1024),
             pull_size: BATCH,
             binary_headers: false,
-            with_kafka: false,
+            peers: REMOTING_PEERS,
             is_long: false,
             single_run: false,
             most_bytes: 3 * GB,
@@ -91,12 +93,18 @@ impl Case {
     }
 
     pub fn applies_to(&self, broker: Broker) -> bool {
-        match broker {
-            Broker::RingMq => true,
-            Broker::Kafka => self.with_kafka,
-            Broker::RocketMq | Broker::RocketMqRust => {
-                !self.setup.both_cores && self.pull_size <= BATCH
+        broker == Broker::RingMq || self.peers.contains(&broker)
+    }
+
+    /// Settings that a running broker takes, and that it is measured with in turn. The last is
+    /// its default.
+    pub fn live_choices(&self, broker: Broker) -> &'static [&'static str] {
+        match (broker, self.load) {
+            // Without the heap it makes a write for each record, which small ones do not repay.
+            (Broker::RocketMq, Load::Pull) if self.body_size >= 16 << 10 => {
+                &["transferMsgByHeap=false", "transferMsgByHeap=true"]
             }
+            _ => &[],
         }
     }
 
@@ -160,7 +168,8 @@ pub fn all() -> Vec<Case> {
     let keyed = |case: &mut Case| case.keys = true;
     let synced = |case: &mut Case| case.setup.sync_flush = true;
     let alone = |case: &mut Case| (case.connections, case.in_flight) = (1, 1);
-    let batched = |case: &mut Case| (case.batch_size, case.with_kafka) = (BATCH, true);
+    let batched = |case: &mut Case| case.batch_size = BATCH;
+    let for_kafka = |case: &mut Case| (case.batch_size, case.peers) = (BATCH, &[Broker::Kafka]);
     let end_to_end = |percent_of_top| Load::EndToEnd { percent_of_top };
 
     let mut cases = vec![
@@ -177,14 +186,6 @@ pub fn all() -> Vec<Case> {
         send(SEND_BATCHES, "Send, batches of 32").with(batched),
         Case::new("pull-interleaved", "Pull, queues interleaved", Load::Pull).with(keyed),
         Case::new("pull-batches", "Pull, written in batches", Load::Pull).with(batched),
-        // As many whole batches as fit in Kafka's default fetch from a partition.
-        Case::new(
-            "pull-large",
-            "Pull of 1 MiB, written in batches",
-            Load::Pull,
-        )
-        .with(batched)
-        .with(|case| (case.pull_size, case.in_flight) = (26 * BATCH, 2)),
         Case::new("find", "Look-up by key", Load::Find).with(keyed),
         Case::new("pop", "POP and ack", Load::Pop).with(keyed),
         Case::new("transaction", "Transaction", Load::Transaction),
@@ -201,8 +202,25 @@ pub fn all() -> Vec<Case> {
         send("one-sync", "One in flight, SYNC_FLUSH")
             .with(synced)
             .with(alone),
+        send(PRODUCE, "Produce, batches of 32").with(for_kafka),
+        Case::new(
+            "consume",
+            "Consume, one batch from a queue at a time",
+            Load::Pull,
+        )
+        .with(for_kafka),
+        // As many whole batches as fit in Kafka's default fetch from a partition.
+        Case::new(
+            "consume-large",
+            "Consume, up to 1 MiB from a queue at a time",
+            Load::Pull,
+        )
+        .with(for_kafka)
+        .with(|case| (case.pull_size, case.in_flight) = (26 * BATCH, 2)),
+        send("one-shard", "Send, one shard").with(|case| case.peers = &[]),
         // Each connection sends to every queue in turn, and each shard has half of the queues.
-        send("two-shards", "Send, two shards").with(|case| case.setup.both_cores = true),
+        send("two-shards", "Send, two shards")
+            .with(|case| (case.peers, case.setup.both_cores) = (&[], true)),
     ]);
     cases
 }

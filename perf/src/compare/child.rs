@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{self, Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,7 +11,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
-use std::os::unix::process::CommandExt;
 
 /// The harness shares the load's core, so it must wake seldom.
 const POLL: Duration = Duration::from_millis(100);
@@ -73,6 +73,16 @@ impl Child {
 
     pub fn is_running(&mut self) -> bool {
         matches!(self.process.try_wait(), Ok(None))
+    }
+
+    /// Keeps its whole group off the CPU. If the harness dies then, the kernel wakes the orphans.
+    pub fn paused<T>(&self, meanwhile: impl FnOnce() -> T) -> T {
+        // It can fail only because the group has gone.
+        let signal = |signal| _ = kill_process_group(Pid::from_child(&self.process), signal);
+        signal(Signal::STOP);
+        let result = meanwhile();
+        signal(Signal::CONT);
+        result
     }
 
     /// Waits for it to succeed, calling `meanwhile` now and then, and returns its output.

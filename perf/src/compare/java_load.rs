@@ -6,16 +6,14 @@ use anyhow::{Result, ensure};
 use ringmq_remoting::client::Connection;
 
 use super::cases::Case;
-use super::rig::Rig;
+use super::rig::{Aim, Rig};
 use super::sample::Sample;
-use super::server::Server;
-
-const TIMEOUT: Duration = Duration::from_secs(60);
+use super::server::{Server, TIMEOUT};
 
 /// One client serves all the runs, since it needs a warm-up as much as a broker does.
 pub fn run_all(rig: &Rig, server: &Server, case: &Case) -> Result<Vec<Sample>> {
     let (options, topic) = (rig.options, case.topic());
-    let mut control = Connection::connect(&options.broker_addr(), TIMEOUT)?;
+    let mut control = Connection::connect(&server.broker_addr, TIMEOUT)?;
     control.create_topic(&topic, case.queues)?;
     let mut stored = || -> Result<u64> {
         (0..case.queues)
@@ -27,7 +25,7 @@ pub fn run_all(rig: &Rig, server: &Server, case: &Case) -> Result<Vec<Sample>> {
     command.arg(rig.scratch());
     command.args([
         "-n",
-        &options.namesrv_addr(),
+        &server.namesrv_addr,
         "-t",
         &topic,
         "-s",
@@ -47,7 +45,7 @@ pub fn run_all(rig: &Rig, server: &Server, case: &Case) -> Result<Vec<Sample>> {
     client.keep_running(options.warm_up / 8)?;
 
     let run = |_| {
-        rig.prepare_for_measured_run()?;
+        rig.prepare_for_measured_run(Aim::Rate)?;
         Sample::during(server, case.body_size, || {
             let before = stored()?;
             client.keep_running(options.duration)?;

@@ -20,17 +20,17 @@ const BACKLOG_FACTOR: u64 = 6;
 const BATCH_OVERHEAD: u64 = 61;
 const MOST_RECORD_OVERHEAD: u64 = 12;
 
-pub fn fill(rig: &Rig, case: &Case) -> Result<()> {
-    produce(rig, case, backlog(rig, case)).map(drop)
+pub fn fill(rig: &Rig, server: &Server, case: &Case) -> Result<()> {
+    produce(rig, server, case, backlog(rig, case)).map(drop)
 }
 
 pub fn run(rig: &Rig, server: &Server, case: &Case, duration: Duration) -> Result<Sample> {
     Sample::during(server, case.body_size, || {
         if case.reads_backlog() {
-            return consume(rig, case);
+            return consume(rig, server, case);
         }
         let records = (duration.as_secs_f64() * RECORDS_FOR_A_SECOND) as u64;
-        produce(rig, case, records.clamp(1, case.most_messages()))
+        produce(rig, server, case, records.clamp(1, case.most_messages()))
     })
 }
 
@@ -43,7 +43,7 @@ fn encoded_len(case: &Case, records: u64) -> u64 {
     records * (case.body_size + MOST_RECORD_OVERHEAD) + records / case.batch_size * BATCH_OVERHEAD
 }
 
-fn produce(rig: &Rig, case: &Case, records: u64) -> Result<u64> {
+fn produce(rig: &Rig, server: &Server, case: &Case, records: u64) -> Result<u64> {
     // Left to make up each body, the producer would be too slow to fill its requests.
     let payload = rig.scratch().join("payload");
     fs::write(
@@ -63,21 +63,36 @@ fn produce(rig: &Rig, case: &Case, records: u64) -> Result<u64> {
         "send.buffer.bytes=-1",
         &format!("batch.size={}", encoded_len(case, case.batch_size)),
     ];
-    let output = run_tool(rig, case, "ProducerPerformance", records, &arguments)?;
+    let output = run_tool(
+        rig,
+        server,
+        case,
+        "ProducerPerformance",
+        records,
+        &arguments,
+    )?;
     check_count(records_sent(&output), records, &output)
 }
 
 /// The consumer checks each batch's CRC.
-fn consume(rig: &Rig, case: &Case) -> Result<u64> {
+fn consume(rig: &Rig, server: &Server, case: &Case) -> Result<u64> {
     let records = backlog(rig, case);
     let fetch_size = format!("--fetch-size={}", encoded_len(case, case.pull_size));
     let arguments = [&fetch_size, "--timeout=60000"];
-    let output = run_tool(rig, case, "ConsumerPerformance", records, &arguments)?;
+    let output = run_tool(
+        rig,
+        server,
+        case,
+        "ConsumerPerformance",
+        records,
+        &arguments,
+    )?;
     check_count(records_consumed(&output), records, &output)
 }
 
 fn run_tool(
     rig: &Rig,
+    server: &Server,
     case: &Case,
     class: &str,
     records: u64,
@@ -87,7 +102,7 @@ fn run_tool(
     (command.arg(format!("org.apache.kafka.tools.{class}")))
         .args([
             "--bootstrap-server",
-            &rig.options.broker_addr(),
+            &server.broker_addr,
             "--topic",
             &case.topic(),
         ])

@@ -2,15 +2,16 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::os::unix::fs::FileExt;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 
-use super::rig::{Rig, pin_thread};
+use super::rig::{Aim, Rig, pin_thread};
 use crate::report::MIB;
 
 const CHUNK: usize = 1 << 20;
@@ -18,6 +19,8 @@ const MOST_CHUNKS_ON_DISK: u64 = 2048;
 const PAGE: usize = 4096;
 const SYNCED_PAGES: u64 = 2048;
 const PING: usize = 1024;
+/// The time between two requests at 10,000 a second.
+const PING_MICROS: u64 = 100;
 
 #[derive(Serialize, Deserialize)]
 pub struct Limits {
@@ -34,21 +37,32 @@ pub struct Limit {
 type Probe = fn(&Rig, Duration) -> Result<f64>;
 
 pub fn measure(rig: &Rig, invocation: usize) -> Result<Limits> {
-    let probes: [(&str, Probe); 4] = [
+    let probes: [(&str, Aim, Probe); 5] = [
+        (
+            "Loopback: p99.9 round trip of 1 KiB, µs",
+            Aim::Tail,
+            round_trip_tail,
+        ),
+        (
+            "Loopback: mean round trip of 1 KiB, µs",
+            Aim::Rate,
+            round_trip,
+        ),
+        ("Loopback: one stream, MiB/s", Aim::Rate, bulk_transfer),
         (
             "Disk: sequential write through the page cache, then a sync, MiB/s",
+            Aim::Rate,
             sequential_write,
         ),
         (
             "Disk: overwrite of 4 KiB and `fdatasync`, a second",
+            Aim::Rate,
             synced_writes,
         ),
-        ("Loopback: one stream, MiB/s", bulk_transfer),
-        ("Loopback: mean round trip of 1 KiB, µs", round_trip),
     ];
-    let measure_one = |(title, probe): (&str, Probe)| {
+    let measure_one = |(title, aim, probe): (&str, Aim, Probe)| {
         let run = |_| {
-            rig.prepare_for_measured_run()?;
+            rig.prepare_for_measured_run(aim)?;
             probe(rig, rig.options.duration / 2)
         };
         let runs = (0..rig.options.runs()).map(run).collect::<Result<_>>()?;
@@ -134,6 +148,19 @@ fn round_trip(rig: &Rig, duration: Duration) -> Result<f64> {
     Ok(1e6 / trips_per_second)
 }
 
+/// As a paced load would see it: a stall also delays the requests that were due during it.
+fn round_trip_tail(rig: &Rig, duration: Duration) -> Result<f64> {
+    let (mut ping, mut micros) = (noise(PING), Histogram::<u64>::new(3)?);
+    over_loopback(rig, 2 * duration, TcpStream::write_all, |socket| {
+        let start = Instant::now();
+        socket.write_all(&ping)?;
+        socket.read_exact(&mut ping)?;
+        (micros.record_correct(start.elapsed().as_micros() as u64, PING_MICROS))
+            .map_err(io::Error::other)
+    })?;
+    Ok(micros.value_at_quantile(0.999) as f64)
+}
+
 /// The rate of `step` on the load's core, while `answer` gets all that arrives at the broker's.
 fn over_loopback(
     rig: &Rig,
@@ -141,7 +168,7 @@ fn over_loopback(
     answer: fn(&mut TcpStream, &[u8]) -> io::Result<()>,
     mut step: impl FnMut(&mut TcpStream) -> io::Result<()>,
 ) -> Result<f64> {
-    let listener = TcpListener::bind(rig.options.broker_addr())?;
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, rig.options.broker_port))?;
     let mut client = TcpStream::connect(listener.local_addr()?)?;
     let (mut server, _) = listener.accept()?;
     client.set_nodelay(true)?;

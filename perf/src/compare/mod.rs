@@ -70,16 +70,48 @@ fn measure(options: &Options, cases: &[Case], results: &mut Results) -> Result<V
         results.save()?;
     }
 
-    let mut failures = Vec::new();
-    for broker in brokers {
-        match Series::new(&rig, broker, invocation, results).measure(cases) {
-            Ok(failed) => failures.extend(failed.iter().map(|case| format!("{broker}, {case}"))),
-            Err(error) => {
-                child::check_interrupt()?;
-                eprintln!("{broker}: {error:#}");
-                failures.push(broker.to_string());
+    // Or a broker that fails to start would keep the figures of an earlier build.
+    for &broker in &brokers {
+        let earlier = &mut results.of_mut(broker).cases;
+        earlier.retain(|name, _| cases.iter().all(|case| case.name != *name));
+    }
+
+    let has_own = brokers.contains(&Broker::RingMq);
+    let last_peer = |case: &Case| brokers.iter().rfind(|peer| case.peers.contains(peer));
+    let mut own = Series::new(&rig, Broker::RingMq, invocation);
+    for &broker in &brokers {
+        let is_owed =
+            |case: &&Case| case.applies_to(broker) && results.get(broker, &case.name).is_none();
+        let owed: Vec<_> = cases.iter().filter(is_owed).collect();
+        let mut series = Series::new(&rig, broker, invocation);
+        let mut take_turn = || {
+            if !owed.is_empty() {
+                series.try_variants(results)?;
             }
+            for case in &owed {
+                series.measure(case, results)?;
+                // A machine's pace drifts, so the two sides of a ratio are taken back to back.
+                if has_own && last_peer(case) == Some(&broker) {
+                    series.paused(|| own.measure(case, results))?;
+                }
+            }
+            anyhow::Ok(())
+        };
+        if let Err(error) = take_turn() {
+            child::check_interrupt()?;
+            eprintln!("{broker}: {error:#}");
         }
+    }
+
+    let mut failures = Vec::new();
+    for &broker in &brokers {
+        let has_failed = |case: &&Case| {
+            case.applies_to(broker)
+                && (results.get(broker, &case.name)).is_none_or(|measured| measured.runs.is_empty())
+        };
+        failures.extend(
+            (cases.iter().filter(has_failed)).map(|case| format!("{broker}, {}", case.name)),
+        );
     }
     Ok(failures)
 }
@@ -104,7 +136,6 @@ fn chosen_cases(options: &Options) -> Result<Vec<Case>> {
     Ok(cases)
 }
 
-/// RingMQ comes last, since its paced cases take their rates from a peer's figures.
 fn chosen_brokers(options: &Options, results: &Results) -> Vec<Broker> {
     let mut brokers = if !options.brokers.is_empty() {
         options.brokers.clone()

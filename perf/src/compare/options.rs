@@ -12,7 +12,8 @@ use crate::options::parse_nonzero_duration;
 ///
 /// Each broker in turn is installed if need be, started on loopback and on one core, warmed up,
 /// and loaded from another core. A JVM first tries a few variants of its settings, and is
-/// measured with the best. Run it from the root of a checkout, on a quiet machine, with a JDK
+/// measured with the best. It is paused after each case while RingMQ runs the same, so that both
+/// meet the machine in the same state. Run it from the root of a checkout, on a quiet machine, with a JDK
 /// (17 or later), Maven and util-linux installed. It takes about 45 minutes after installs, and
 /// up to 25 GB under target/. Installing rocketmq-rust is a long build; --brokers can leave it out.
 ///
@@ -82,11 +83,11 @@ pub struct Options {
     /// The load's core. RingMQ shares it in the case with two shards
     #[arg(long, default_value_t = 1, value_name = "N")]
     pub load_cpu: usize,
-    /// The name server's port
-    #[arg(long, default_value_t = 29876, value_name = "PORT")]
+    /// A peer's name server port. RingMQ's is 10 higher
+    #[arg(long, default_value_t = 29876, value_name = "PORT", value_parser = value_parser!(u16).range(1024..65000))]
     pub namesrv_port: u16,
-    /// The broker's port. The port 2 below it and the one above it are taken too
-    #[arg(long, default_value_t = 20911, value_name = "PORT")]
+    /// A peer's port. The port 2 below it and the one above it are taken too. RingMQ's are 10 higher
+    #[arg(long, default_value_t = 20911, value_name = "PORT", value_parser = value_parser!(u16).range(1024..65000))]
     pub broker_port: u16,
     /// RingMQ's HTTP port
     #[arg(long, default_value_t = 29557, value_name = "PORT")]
@@ -105,13 +106,5 @@ impl Options {
     pub fn backlog(&self) -> u64 {
         self.backlog
             .unwrap_or(if self.sweep { 100_000 } else { 300_000 })
-    }
-
-    pub fn namesrv_addr(&self) -> String {
-        format!("127.0.0.1:{}", self.namesrv_port)
-    }
-
-    pub fn broker_addr(&self) -> String {
-        format!("127.0.0.1:{}", self.broker_port)
     }
 }

@@ -11,9 +11,9 @@ use super::rig::Rig;
 use super::sample::Sample;
 use super::server::Server;
 
-pub fn fill(rig: &Rig, case: &Case) -> Result<()> {
+pub fn fill(rig: &Rig, server: &Server, case: &Case) -> Result<()> {
     // However the case reads, its backlog is written over the usual connections.
-    let mut command = command(rig, case, "send");
+    let mut command = command(rig, server, case, "send");
     add_send_options(&mut command, case);
     let in_flight = usual_in_flight(case.body_size);
     command.args([
@@ -40,7 +40,7 @@ pub fn run(
         Load::EndToEnd { .. } => ("end-to-end", pace.map(|pace| format!("--rate={pace}"))),
         Load::JavaClient => unreachable!("the Java client is a load of its own"),
     };
-    let mut command = command(rig, case, mode);
+    let mut command = command(rig, server, case, mode);
     command.args(flag).args([
         format!("--duration={}", format_duration(duration)),
         format!("--connections={}", case.connections),
@@ -75,14 +75,14 @@ fn backlog(rig: &Rig, case: &Case) -> u64 {
         .min(case.most_messages() / 2)
 }
 
-fn command(rig: &Rig, case: &Case, mode: &str) -> Command {
+fn command(rig: &Rig, server: &Server, case: &Case, mode: &str) -> Command {
     // By this name it can still be run after a build has replaced its file.
     let mut command = rig.load_command(format!("/proc/{}/exe", process::id()));
     command.args([
         mode,
         "--json",
         "--namesrv",
-        &rig.options.namesrv_addr(),
+        &server.namesrv_addr,
         "--topic",
         &case.topic(),
     ]);

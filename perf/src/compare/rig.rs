@@ -21,6 +21,14 @@ const PEERS: &str = "tests/peers";
 /// As much as a run may write, unless it is a long one.
 const TOUCHED_BYTES: u64 = 3 << 30;
 
+/// What a run is there to show.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Aim {
+    Rate,
+    /// Memory that has just been freed goes back to the host, which stalls the machine meanwhile.
+    Tail,
+}
+
 pub struct Rig<'a> {
     pub options: &'a Options,
     scratch: TempDir,
@@ -58,9 +66,11 @@ impl<'a> Rig<'a> {
     }
 
     /// Runs before every measured run, so that none pays for what came before it.
-    pub fn prepare_for_measured_run(&self) -> Result<()> {
+    pub fn prepare_for_measured_run(&self, aim: Aim) -> Result<()> {
         rustix::fs::syncfs(File::open(self.scratch())?)?;
-        touch_free_memory()?;
+        if aim == Aim::Rate {
+            touch_free_memory()?;
+        }
         child::check_interrupt()
     }
 

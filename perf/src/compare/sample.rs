@@ -22,6 +22,9 @@ pub struct Sample {
     pub refusals: BTreeMap<i32, Refused>,
     pub broker: BrokerCost,
     generator_cpu_percent: Option<f64>,
+    /// What it took afterwards to write the run's dirty pages back, where that was measured.
+    #[serde(default)]
+    pub writeback_cpu_seconds: f64,
 }
 
 /// Without the broker's remark, which may name its files.
@@ -85,7 +88,11 @@ impl Metric {
         } = sample;
         match self {
             Self::Rate => Some(sample.messages_per_second / 1e3),
-            Self::MibPerCpuSecond => Some(sample.body_mib_per_second * 100.0 / broker.cpu_percent),
+            Self::MibPerCpuSecond => {
+                let cores =
+                    broker.cpu_percent / 100.0 + sample.writeback_cpu_seconds / sample.seconds;
+                Some(sample.body_mib_per_second / cores)
+            }
             Self::CpuPerMessage => broker.cpu_us_per_message,
             Self::CoreBusyPerMessage => broker.core_busy_us_per_message,
             Self::RequestP50 => Some(request_latency_us.as_ref()?.p50),

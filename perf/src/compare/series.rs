@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::brokers::{Broker, Variant};
 use super::cases::{self, Case, GB, Load, Setup};
 use super::results::{Measurement, Results, best};
-use super::rig::Rig;
+use super::rig::{Aim, Rig};
 use super::sample::{Metric, Sample};
 use super::server::Server;
 use super::{child, java_load, kafka_load, remoting_load};
@@ -19,7 +19,6 @@ pub struct Series<'a> {
     rig: &'a Rig<'a>,
     broker: Broker,
     invocation: usize,
-    results: &'a mut Results,
     variant: &'static Variant,
     server: Option<Server>,
     /// How much of its first warm-up the server has had.
@@ -29,86 +28,77 @@ pub struct Series<'a> {
 /// The case and the figure by which a broker's variants are judged.
 pub fn trial_of(broker: Broker) -> (Case, Metric) {
     match broker {
-        Broker::Kafka => (cases::named(cases::SEND_BATCHES), Metric::MibPerCpuSecond),
+        Broker::Kafka => (cases::named(cases::PRODUCE), Metric::MibPerCpuSecond),
         _ => (cases::named(cases::SEND_ASYNC), Metric::Rate),
     }
 }
 
 impl<'a> Series<'a> {
-    pub fn new(
-        rig: &'a Rig<'a>,
-        broker: Broker,
-        invocation: usize,
-        results: &'a mut Results,
-    ) -> Self {
-        let variant = &broker.variants()[0];
+    pub fn new(rig: &'a Rig<'a>, broker: Broker, invocation: usize) -> Self {
         Self {
             rig,
             broker,
             invocation,
-            results,
-            variant,
+            variant: &broker.variants()[0],
             server: None,
             warmed: Duration::ZERO,
         }
     }
 
-    /// Returns the names of the cases that failed. A broker that does not start is an error.
-    pub fn measure(mut self, cases: &[Case]) -> Result<Vec<String>> {
-        let broker = self.broker;
-        let cases: Vec<_> = cases
-            .iter()
-            .filter(|case| case.applies_to(broker))
-            .collect();
-        if !cases.is_empty() {
-            // Or a broker that fails to start would keep the figures of an earlier build.
-            let earlier = &mut self.results.of_mut(broker).cases;
-            earlier.retain(|name, _| cases.iter().all(|case| case.name != *name));
-            self.results.save()?;
-            self.try_variants()?;
+    /// A case that fails is saved with no runs. A broker that does not start is an error.
+    pub fn measure(&mut self, case: &Case, results: &mut Results) -> Result<()> {
+        self.switch_to(self.variant_for(case, results)?);
+        self.ready_server(case, self.full_warm_up())?;
+        let (runs, mut measured) = (self.rig.options.runs(), Vec::new());
+        for setting in case.live_choices(self.broker) {
+            self.server().set(setting)?;
+            measured.push(self.measure_case(case, runs, results)?);
         }
-        let mut failed = Vec::new();
-        for case in cases {
-            let variant = self.variant_for(case)?;
-            self.switch_to(variant);
-            self.ready_server(case, self.full_warm_up())?;
-            let measurement = self.measure_case(case, self.rig.options.runs())?;
-            if measurement.runs.is_empty() {
-                failed.push(case.name.clone());
-            }
-            self.results
-                .of_mut(broker)
-                .cases
-                .insert(case.name.clone(), measurement);
-            self.results.save()?;
+        let rated = (measured.into_iter()).filter_map(|one| Some((one.spread(Metric::Rate)?, one)));
+        let measurement = match best(Metric::Rate, rated.map(|(rate, one)| (one, rate))) {
+            Some((better, _)) => better,
+            None => self.measure_case(case, runs, results)?,
+        };
+        self.server().has_timers |= case.load == Load::Timer;
+        if !self.broker.is_jvm() {
+            self.server = None;
         }
-        Ok(failed)
+        let cases = &mut results.of_mut(self.broker).cases;
+        cases.insert(case.name.clone(), measurement);
+        results.save()
     }
 
-    fn try_variants(&mut self) -> Result<()> {
+    pub fn paused<T>(&self, meanwhile: impl FnOnce() -> T) -> T {
+        match &self.server {
+            Some(server) => server.paused(meanwhile),
+            None => meanwhile(),
+        }
+    }
+
+    pub fn try_variants(&mut self, results: &mut Results) -> Result<()> {
         let (options, variants) = (self.rig.options, self.broker.variants());
         if variants.len() == 1 {
             return Ok(());
         }
         let (case, _) = trial_of(self.broker);
-        let tried = self.results.of_mut(self.broker).trials.len() == variants.len();
+        let tried = results.of_mut(self.broker).trials.len() == variants.len();
         if options.variant.is_none() && (options.is_full_comparison() || !tried) {
             for variant in variants {
                 self.switch_to(variant);
                 self.ready_server(&case, self.full_warm_up() / 2)?;
-                let trial = self.measure_case(&case, options.runs().min(2))?;
-                self.results
+                let trial = self.measure_case(&case, options.runs().min(2), results)?;
+                results
                     .of_mut(self.broker)
                     .trials
                     .insert(variant.name.to_owned(), trial);
-                self.results.save()?;
+                results.save()?;
             }
         }
         Ok(())
     }
 
     /// The winner of the trials, among those that suit the case.
-    fn variant_for(&mut self, case: &Case) -> Result<&'static Variant> {
+    fn variant_for(&self, case: &Case, results: &Results) -> Result<&'static Variant> {
         let (variants, asked) = (self.broker.variants(), &self.rig.options.variant);
         if let [only] = variants {
             return Ok(only);
@@ -116,10 +106,10 @@ impl<'a> Series<'a> {
             return Ok(asked);
         }
         let (_, metric) = trial_of(self.broker);
-        let trials = &self.results.of_mut(self.broker).trials;
+        let trials = results.brokers.get(&self.broker).map(|of| &of.trials);
         let tried = (variants.iter())
             .filter(|variant| !(case.is_end_to_end() && variant.has_long_pauses()))
-            .filter_map(|variant| Some((variant, trials.get(variant.name)?.spread(metric)?)));
+            .filter_map(|variant| Some((variant, trials?.get(variant.name)?.spread(metric)?)));
         Ok(best(metric, tried)
             .context("no variant passed its trial")?
             .0)
@@ -143,7 +133,7 @@ impl<'a> Series<'a> {
         let rest = warm_up.saturating_sub(self.warmed);
         self.repeat_for(&load, rest).context("the warm-up failed")?;
         self.warmed += rest;
-        self.server_mut().warmed_paths.insert(load.code_path());
+        self.server().warmed_paths.insert(load.code_path());
         Ok(())
     }
 
@@ -157,10 +147,8 @@ impl<'a> Series<'a> {
             self.rig.options.runs() + 1
         };
         let needed = case.most_bytes * u64::from(writing_runs);
-        // A peer goes on filing timers long after it has acknowledged them.
-        let is_busy = (server.warmed_paths).contains(&cases::named("timer").code_path());
         Ok(server.setup == case.setup
-            && !is_busy
+            && !server.has_timers
             && server.is_running()
             && server.disk_bytes()? + needed <= DISK_BUDGET)
     }
@@ -179,13 +167,7 @@ impl<'a> Series<'a> {
         Ok(())
     }
 
-    fn server(&self) -> &Server {
-        self.server
-            .as_ref()
-            .expect("a server is started before it is loaded")
-    }
-
-    fn server_mut(&mut self) -> &mut Server {
+    fn server(&mut self) -> &mut Server {
         self.server
             .as_mut()
             .expect("a server is started before it is loaded")
@@ -201,15 +183,15 @@ impl<'a> Series<'a> {
 
     /// It is longer where the case takes paths that a JVM has yet to compile.
     fn case_warm_up(&mut self, case: &Case) -> Duration {
-        let is_new = self.server_mut().warmed_paths.insert(case.code_path());
+        let is_new = self.server().warmed_paths.insert(case.code_path());
         let share = if is_new { 8 } else { 30 };
         (BRIEF_WARM_UP.min(self.rig.options.duration)).max(self.full_warm_up() / share)
     }
 
     /// A case that fails is reported, and gives a measurement with no runs.
-    fn measure_case(&mut self, case: &Case, runs: u32) -> Result<Measurement> {
+    fn measure_case(&mut self, case: &Case, runs: u32, results: &Results) -> Result<Measurement> {
         let outcome = self
-            .pace(case)
+            .pace(case, results)
             .and_then(|pace| Ok((pace, self.take_samples(case, pace, runs)?)));
         child::check_interrupt()?;
         let (pace, runs) = outcome.unwrap_or_else(|error| {
@@ -235,7 +217,7 @@ impl<'a> Series<'a> {
     }
 
     /// A peer is paced by its own top rate, and RingMQ by that of the faster peer.
-    fn pace(&self, case: &Case) -> Result<Option<u64>> {
+    fn pace(&self, case: &Case, results: &Results) -> Result<Option<u64>> {
         let Load::EndToEnd {
             percent_of_top: Some(percent),
         } = case.load
@@ -243,14 +225,11 @@ impl<'a> Series<'a> {
             return Ok(None);
         };
         let peer = match self.broker {
-            Broker::RingMq => self.results.fastest_peer(cases::END_TO_END_TOP),
+            Broker::RingMq => results.fastest_peer(cases::END_TO_END_TOP),
             peer => Some(peer),
         };
-        let top = (peer.and_then(|peer| {
-            self.results
-                .spread(peer, cases::END_TO_END_TOP, Metric::Rate)
-        }))
-        .with_context(|| format!("measure {} on a peer first", cases::END_TO_END_TOP))?;
+        let top = (peer.and_then(|peer| results.spread(peer, cases::END_TO_END_TOP, Metric::Rate)))
+            .with_context(|| format!("measure {} on a peer first", cases::END_TO_END_TOP))?;
         Ok(Some(
             (top.median * 1e3 * f64::from(percent) / 100.0).ceil() as u64
         ))
@@ -275,25 +254,31 @@ impl<'a> Series<'a> {
         };
         let runs = if case.single_run { 1 } else { runs };
         let measured_run = |_| {
-            self.rig.prepare_for_measured_run()?;
-            self.run(case, duration, pace)
+            self.rig
+                .prepare_for_measured_run(pace.map_or(Aim::Rate, |_| Aim::Tail))?;
+            let mut sample = self.run(case, duration, pace)?;
+            if case.name == cases::PRODUCE {
+                sample.writeback_cpu_seconds = self.server().write_back()?.as_secs_f64();
+            }
+            Ok(sample)
         };
         (0..runs).map(measured_run).collect()
     }
 
     fn fill_backlog(&mut self, case: &Case) -> Result<()> {
-        if !self.server().filled_topics.contains(&case.topic()) {
-            match self.broker {
-                Broker::Kafka => kafka_load::fill(self.rig, case),
-                _ => remoting_load::fill(self.rig, case),
+        let (rig, broker, server) = (self.rig, self.broker, self.server());
+        if !server.filled_topics.contains(&case.topic()) {
+            match broker {
+                Broker::Kafka => kafka_load::fill(rig, server, case),
+                _ => remoting_load::fill(rig, server, case),
             }?;
-            self.server_mut().filled_topics.insert(case.topic());
+            server.filled_topics.insert(case.topic());
         }
         Ok(())
     }
 
     /// A run may end early, at a count.
-    fn repeat_for(&self, case: &Case, duration: Duration) -> Result<()> {
+    fn repeat_for(&mut self, case: &Case, duration: Duration) -> Result<()> {
         let start = Instant::now();
         while start.elapsed() < duration {
             let rest = duration.saturating_sub(start.elapsed());
@@ -302,7 +287,7 @@ impl<'a> Series<'a> {
         Ok(())
     }
 
-    fn run(&self, case: &Case, duration: Duration, pace: Option<u64>) -> Result<Sample> {
+    fn run(&mut self, case: &Case, duration: Duration, pace: Option<u64>) -> Result<Sample> {
         match self.broker {
             Broker::Kafka => kafka_load::run(self.rig, self.server(), case, duration),
             _ => remoting_load::run(self.rig, self.server(), case, duration, pace),

@@ -2,15 +2,23 @@
 
 use std::collections::HashSet;
 use std::process::Command;
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use procfs::process::Process;
+use ringmq_remoting::client::Connection;
+use ringmq_remoting::code::response::SUCCESS;
 use tempfile::TempDir;
 
 use super::brokers::{Broker, Variant};
 use super::cases::{CodePath, Setup};
 use super::child::{self, Child};
 use super::rig::Rig;
+
+/// RingMQ runs while a peer that is paused keeps its ports.
+const PORT_SHIFT: u16 = 10;
+const UPDATE_BROKER_CONFIG: i32 = 25;
+pub const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Server {
     /// Declared before the folder, so that it stops before its files are deleted.
@@ -19,7 +27,11 @@ pub struct Server {
     pub setup: Setup,
     /// The broker itself, without its launcher or a name server of its own process.
     pub pid: i32,
+    pub namesrv_addr: String,
+    pub broker_addr: String,
     pub version: String,
+    /// A peer goes on filing timers long after it has acknowledged them.
+    pub has_timers: bool,
     pub filled_topics: HashSet<String>,
     pub warmed_paths: HashSet<CodePath>,
 }
@@ -33,6 +45,13 @@ impl Server {
         } else {
             &both[..1]
         };
+        let shift = if broker == Broker::RingMq {
+            PORT_SHIFT
+        } else {
+            0
+        };
+        let (namesrv_port, broker_port) =
+            (options.namesrv_port + shift, options.broker_port + shift);
         let mut command = match broker.launcher() {
             Some(script) => child::pinned(cores, Rig::peer_script(script)),
             None => {
@@ -43,7 +62,7 @@ impl Server {
         };
         let folder = TempDir::new_in(rig.scratch())?;
         (command.arg("--storePathRootDir").arg(folder.path()))
-            .args(["--listenPort", &options.broker_port.to_string()])
+            .args(["--listenPort", &broker_port.to_string()])
             .args(broker.options(variant));
         if broker != Broker::Kafka {
             let flush = if setup.sync_flush {
@@ -53,7 +72,7 @@ impl Server {
             };
             command.args([
                 "--namesrvListenPort",
-                &options.namesrv_port.to_string(),
+                &namesrv_port.to_string(),
                 "--flushDiskType",
                 flush,
             ]);
@@ -90,7 +109,10 @@ impl Server {
             folder,
             setup,
             pid,
+            namesrv_addr: format!("127.0.0.1:{namesrv_port}"),
+            broker_addr: format!("127.0.0.1:{broker_port}"),
             version,
+            has_timers: false,
             filled_topics: HashSet::new(),
             warmed_paths: HashSet::new(),
         })
@@ -98,6 +120,39 @@ impl Server {
 
     pub fn is_running(&mut self) -> bool {
         self.launcher.is_running()
+    }
+
+    pub fn paused<T>(&self, meanwhile: impl FnOnce() -> T) -> T {
+        self.launcher.paused(meanwhile)
+    }
+
+    /// Changes a setting of a running RocketMQ, given as `key=value`.
+    pub fn set(&self, setting: &str) -> Result<()> {
+        let mut connection = Connection::connect(&self.broker_addr, TIMEOUT)?;
+        let response = connection.call(UPDATE_BROKER_CONFIG, |head| head, setting.as_bytes())?;
+        ensure!(
+            response.head.code == SUCCESS,
+            "the broker refused {setting}"
+        );
+        Ok(())
+    }
+
+    /// Writes what the broker has left dirty to the disk, and returns the CPU that this took.
+    /// Otherwise one that never syncs would leave that cost to the kernel's threads.
+    pub fn write_back(&self) -> Result<Duration> {
+        let children_ticks = || -> Result<i64> {
+            let stat = Process::myself()?.stat()?;
+            Ok(stat.cutime + stat.cstime)
+        };
+        let before = children_ticks()?;
+        // It fails if the broker deletes a file meanwhile, and still syncs the others.
+        (Command::new("find").arg(self.folder.path()))
+            .args(["-type", "f", "-exec", "sync", "--data", "{}", "+"])
+            .output()?;
+        let ticks = (children_ticks()? - before) as f64;
+        Ok(Duration::from_secs_f64(
+            ticks / procfs::ticks_per_second() as f64,
+        ))
     }
 
     pub fn disk_bytes(&self) -> Result<u64> {

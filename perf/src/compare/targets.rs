@@ -1,7 +1,7 @@
 //! What RingMQ aims for, and whether it gets there.
 
 use super::brokers::{Broker, REMOTING_PEERS};
-use super::cases::{self, SEND_ASYNC, SEND_BATCHES};
+use super::cases::{self, PRODUCE, SEND_ASYNC, SEND_BATCHES};
 use super::results::{Results, best};
 use super::sample::Metric;
 use super::spread::Spread;
@@ -31,7 +31,7 @@ impl Target {
             title: case.title.clone(),
             case: case.name.clone(),
             metric,
-            rivals: REMOTING_PEERS,
+            rivals: case.peers,
             rival_case: case.name.clone(),
             factor,
         }
@@ -48,7 +48,11 @@ impl Target {
 
     pub fn compare(&self, results: &Results) -> Comparison {
         let measured = results.get(Broker::RingMq, &self.case);
-        let rivals = self.rivals.iter().filter_map(|&broker| {
+        let fastest = results.fastest_peer(SEND_ASYNC);
+        // Memory under load means little unless the peer keeps up with the load.
+        let competes =
+            |&&peer: &&Broker| self.metric != Metric::AnonymousRss || Some(peer) == fastest;
+        let rivals = self.rivals.iter().filter(competes).filter_map(|&broker| {
             let theirs = results.get(broker, &self.rival_case)?;
             // Latencies at different rates cannot be compared.
             let same_pace = measured.is_none_or(|ours| ours.pace == theirs.pace);
@@ -60,7 +64,7 @@ impl Target {
             .map(|(own, (_, rival))| self.metric.advantage(own.median, rival.median));
         let theirs = rival.and_then(|(broker, _)| results.get(broker, &self.rival_case));
         let mut runs = measured.into_iter().chain(theirs).flat_map(|m| &m.runs);
-        let lacks_faster_peer = results.fastest_peer(SEND_ASYNC).is_some_and(|peer| {
+        let lacks_faster_peer = fastest.is_some_and(|peer| {
             self.rivals.contains(&peer)
                 && (results.spread(peer, &self.rival_case, self.metric)).is_none()
         });
@@ -85,9 +89,7 @@ impl Target {
 pub fn all() -> Vec<Target> {
     let target = |case: &str, metric, factor| Target::new(&cases::named(case), metric, factor);
     let rate = |case, factor| target(case, Metric::Rate, factor);
-    let against_kafka = |case, title| {
-        target(case, Metric::MibPerCpuSecond, 2.0).against(&[Broker::Kafka], case, title)
-    };
+    let against_kafka = |case| target(case, Metric::MibPerCpuSecond, 2.0);
     let half_pace = cases::paced_name(cases::TARGET_PACE);
     vec![
         rate(SEND_ASYNC, 8.0),
@@ -106,9 +108,9 @@ pub fn all() -> Vec<Target> {
         rate("pull-batches", 5.0),
         target(&half_pace, Metric::DeliveryP99, 5.0),
         target(&half_pace, Metric::DeliveryP999, 5.0),
-        against_kafka(SEND_BATCHES, "Produce, batches of 32"),
-        against_kafka("pull-batches", "Consume, one batch from a queue at a time"),
-        against_kafka("pull-large", "Consume, up to 1 MiB from a queue at a time"),
+        against_kafka(PRODUCE),
+        against_kafka("consume"),
+        against_kafka("consume-large"),
         target("java-client", Metric::CpuPerMessage, 4.0),
         target(SEND_ASYNC, Metric::AnonymousRss, 10.0).against(
             REMOTING_PEERS,
@@ -118,7 +120,7 @@ pub fn all() -> Vec<Target> {
         // A message may cost a quarter more.
         target("two-shards", Metric::CpuPerMessage, 1.0 / 1.25).against(
             &[Broker::RingMq],
-            SEND_ASYNC,
+            "one-shard",
             "Two shards against one",
         ),
         rate("find", 2.0),
