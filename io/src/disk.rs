@@ -14,6 +14,9 @@ use crate::clock::Now;
 use crate::handle::{File, FileRange, Mapping};
 use crate::op::{DirEntry, Op, Output, Space};
 
+/// What the kernel takes in one write.
+const MAX_PIECES: usize = libc::UIO_MAXIOV as usize;
+
 /// A chore's way to the disk and the clock. It awaits one thing at a time.
 #[derive(Clone)]
 pub struct Disk(Rc<Exchange>);
@@ -136,35 +139,38 @@ impl Disk {
 
     /// Writes all of `bytes`. They survive a kill, but not yet a power cut.
     pub async fn write(&self, file: &File, at: u64, bytes: Bytes) -> io::Result<()> {
-        self.write_all(file, at, bytes, false).await
+        self.write_pieces(file, at, vec![bytes], false).await
     }
 
-    /// Writes all of `bytes` durably. This says nothing of the rest of the file.
-    pub async fn write_synced(&self, file: &File, at: u64, bytes: Bytes) -> io::Result<()> {
-        self.write_all(file, at, bytes, true).await
-    }
-
-    async fn write_all(
+    /// Writes all of `pieces`, end to end. With `sync` they are then durable, which says nothing of
+    /// the rest of the file.
+    pub async fn write_pieces(
         &self,
         file: &File,
         mut at: u64,
-        mut rest: Bytes,
+        mut rest: Vec<Bytes>,
         sync: bool,
     ) -> io::Result<()> {
+        rest.retain(|piece| !piece.is_empty());
         while !rest.is_empty() {
-            let (file, bytes) = (file.clone(), rest.clone());
+            let (file, pieces) = (file.clone(), rest[..rest.len().min(MAX_PIECES)].to_vec());
             let op = Op::Write {
                 file,
                 at,
-                bytes,
+                pieces,
                 sync,
             };
-            let written = expect!(Count, self.run(op).await?);
+            let mut written = expect!(Count, self.run(op).await?) as usize;
             if written == 0 {
                 return Err(io::ErrorKind::WriteZero.into());
             }
-            at += written;
-            rest.advance(written as usize);
+            at += written as u64;
+            rest.retain_mut(|piece| {
+                let part = written.min(piece.len());
+                piece.advance(part);
+                written -= part;
+                !piece.is_empty()
+            });
         }
         Ok(())
     }

@@ -41,7 +41,7 @@ pub enum Op {
     Write {
         file: File,
         at: u64,
-        bytes: Bytes,
+        pieces: Vec<Bytes>,
         sync: bool,
     },
     /// May read only a part.

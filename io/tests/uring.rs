@@ -29,6 +29,18 @@ fn next_completions(io: &mut Uring) -> Vec<Completion> {
 }
 
 #[test]
+fn a_write_may_have_more_pieces_than_the_kernel_takes_at_once() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let pieces = Vec::from_iter((0..3000).map(|number| Bytes::from(format!("{number},"))));
+    let written = block_on(&mut ring(), async |disk| {
+        let file = disk.open(file.path()).await?;
+        disk.write_pieces(&file, 0, pieces.clone(), false).await
+    });
+    written.unwrap();
+    assert_eq!(std::fs::read(&file).unwrap(), pieces.concat());
+}
+
+#[test]
 fn written_bytes_come_back_by_read_map_and_sendfile() {
     let folder = tempfile::tempdir().unwrap();
     let mut io = ring();
@@ -37,7 +49,8 @@ fn written_bytes_come_back_by_read_map_and_sendfile() {
         disk.make_folder(&nested).await?;
         let file = disk.create(&nested.join("new")).await?;
         disk.allocate(&file, 1 << 20).await?;
-        (disk.write_synced(&file, 4094, Bytes::from_static(b"hello"))).await?;
+        let pieces = ["he", "", "llo"].map(Bytes::from).into();
+        disk.write_pieces(&file, 4094, pieces, true).await?;
         (disk.rename(&nested.join("new"), &nested.join("kept"))).await?;
         let entries = disk.list(&nested).await?;
         assert_eq!(

@@ -111,7 +111,7 @@ impl Encoder {
             self.arena = BytesMut::with_capacity(len.max(ARENA_LEN));
         }
         record.encode(&mut self.arena)?;
-        let bytes = self.arena.split().freeze();
+        let bytes = self.arena.split();
         if len > ARENA_LEN {
             // A large buffer should go when its one record does.
             self.arena = BytesMut::new();

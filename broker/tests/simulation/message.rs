@@ -46,7 +46,7 @@ impl MessageId {
     }
 
     pub fn record(self, body_len: usize) -> Record {
-        let bytes = self.bytes(HEADER_LEN + body_len).into();
+        let bytes = self.bytes(HEADER_LEN + body_len)[..].into();
         Record {
             tag: self.tag(),
             keys: [self.key(), SHARED_KEY].into(),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use bytes::Bytes;
+use bytes::BytesMut;
 use ringmq_io::{Disk, UnixMillis};
 
 use super::fetch::{self, in_index};
@@ -101,7 +101,7 @@ async fn copy(disk: &Disk, shard: &Shared, entries: &[HeldEntry]) -> Option<()> 
     for entry in entries {
         match fetch::held(disk, shard, entry).await {
             Ok(Some((record, envelope))) => {
-                let bytes = record.read(Bytes::copy_from_slice);
+                let bytes = record.read(|bytes| BytesMut::from(bytes));
                 group.hold(entry.key.due, Some(entry.key.id), bytes, envelope);
             }
             Ok(None) => {}

@@ -7,7 +7,7 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use ahash::AHashSet;
-use bytes::Bytes;
+use bytes::BytesMut;
 use ringmq_io::{Disk, Now, UnixMillis};
 
 use super::RETRY_AFTER;
@@ -102,7 +102,7 @@ async fn fire(disk: &Disk, shard: &Shared) -> Option<()> {
     for entry in listed.entries {
         match fetch::held(disk, shard, &entry).await {
             Ok(Some((record, envelope))) => {
-                group.release(record.read(Bytes::copy_from_slice), envelope);
+                group.release(record.read(|bytes| BytesMut::from(bytes)), envelope);
             }
             Ok(None) => {}
             Err(_) => {
@@ -180,7 +180,7 @@ async fn stage(
     let (record, mut envelope) = (fetch::held(disk, shard, &entry).await?)
         .filter(|(record, _)| record.read(&settlement.is_meant))
         .ok_or(SettleError::NotHeld)?;
-    let bytes = || record.read(Bytes::copy_from_slice);
+    let bytes = || record.read(|bytes| BytesMut::from(bytes));
     match (settlement.verdict, shard.shortage()) {
         (Verdict::Discard, _) => {
             shard.check_room_for_notes(group.notes.len())?;

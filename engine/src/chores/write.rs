@@ -3,7 +3,6 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use bytes::BytesMut;
 use ringmq_io::{Disk, earliest};
 
 use crate::commitlog::Place;
@@ -11,6 +10,7 @@ use crate::commitlog::frame::{Header, frame_len};
 use crate::config::FlushMode;
 use crate::error::WriteError;
 use crate::flush::Commit;
+use crate::flush::draft::Draft;
 use crate::flush::group::{Ending, Group, Sealed};
 use crate::ids::LogPosition;
 use crate::shared::Shared;
@@ -23,7 +23,7 @@ const IDLE_AFTER: Duration = Duration::from_millis(200);
 const FRAMES_PER_ZEROING: usize = 4;
 
 pub(crate) async fn run(disk: &Disk, shard: &Shared) {
-    let mut buffer = BytesMut::new();
+    let mut draft = Draft::default();
     let mut last_write = disk.now().instant;
     loop {
         disk.when(|| due(shard, disk.now().instant, last_write))
@@ -46,7 +46,7 @@ pub(crate) async fn run(disk: &Disk, shard: &Shared) {
             }
         }
         let written = match place {
-            Ok(position) => write(disk, shard, group, position, &mut buffer).await,
+            Ok(position) => write(disk, shard, group, position, &mut draft).await,
             Err(error) => Err(error),
         };
         if written.is_err() && refusal.is_none() {
@@ -131,7 +131,7 @@ async fn write(
     shard: &Shared,
     group: Group,
     position: LogPosition,
-    buffer: &mut BytesMut,
+    draft: &mut Draft,
 ) -> Result<Sealed, WriteError> {
     let started = disk.now();
     let (file, at, header) = {
@@ -146,21 +146,14 @@ async fn write(
         shard.id,
         &shard.contents.borrow().index,
         stamp,
-        buffer,
+        draft,
     );
     let with_sync = shard.config.flush == FlushMode::Sync;
     if with_sync {
-        add_zeros(shard, &sealed.header, buffer);
+        add_zeros(shard, &sealed.header, draft);
     }
-    let frame = std::mem::take(buffer).freeze();
-    let written = if with_sync {
-        disk.write_synced(&file, at, frame.clone()).await
-    } else {
-        disk.write(&file, at, frame.clone()).await
-    };
-    if frame.len() <= 2 * shard.config.tuning.group_size {
-        *buffer = frame.try_into_mut().unwrap_or_default();
-    }
+    let write = async |pieces| disk.write_pieces(&file, at, pieces, with_sync).await;
+    let written = draft.write(2 * shard.config.tuning.group_size, write).await;
     if let Err(error) = written {
         shard.fail("write the log", &error);
     }
@@ -175,7 +168,7 @@ async fn write(
 
 /// The first sync of a preallocated block must also save the file system's record of it, which
 /// takes about as long again. So a small frame that starts on new blocks claims many at once.
-fn add_zeros(shard: &Shared, header: &Header, frame: &mut BytesMut) {
+fn add_zeros(shard: &Shared, header: &Header, frame: &mut Draft) {
     let (mut log, zeros) = (shard.log.borrow_mut(), shard.config.tuning.zeroed_ahead);
     if header.end() > log.zeroed_to
         && frame.len() * FRAMES_PER_ZEROING <= zeros
@@ -183,7 +176,7 @@ fn add_zeros(shard: &Shared, header: &Header, frame: &mut BytesMut) {
         && let Some(segment) = log.segment_at(header.position)
     {
         log.zeroed_to = (header.end() + zeros as u64).min(segment.end());
-        frame.resize((log.zeroed_to - header.position) as usize, 0);
+        frame.add_zeros((log.zeroed_to - header.end()) as usize);
     }
 }
 

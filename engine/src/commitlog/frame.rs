@@ -139,11 +139,12 @@ impl Header {
         !self.records().is_empty()
     }
 
-    /// Writes both copies of the header and the table around the records in `frame`.
+    /// Writes the header and the table at both ends of `frame`.
     pub fn wrap(&self, table: &[u8], frame: &mut [u8]) {
-        let (header, records) = (self.encode(), self.records());
-        (&mut frame[..records.start]).put(header.chain(table));
-        (&mut frame[records.end..]).put(table.chain(&header[..]));
+        let (header, len) = (self.encode(), HEADER_LEN + table.len());
+        let back = frame.len() - len;
+        (&mut frame[..len]).put(header.chain(table));
+        (&mut frame[back..]).put(table.chain(&header[..]));
     }
 }
 

@@ -4,9 +4,11 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Instant;
 
-use bytes::{Bytes, BytesMut};
+use bytes::BytesMut;
+use crc32c::crc32c_append;
 use ringmq_io::UnixMillis;
 
+use super::draft::Draft;
 use crate::commitlog::frame::{Header, frame_len};
 use crate::commitlog::held::{HeldEntry, HeldKey};
 use crate::commitlog::table::{self, HELD_LEN, Note, RUN_LEN, Run, slot_len};
@@ -24,7 +26,7 @@ pub struct Record {
     pub tag: TagHash,
     /// What it can be found by: no key twice, and at most `u16::MAX` of them.
     pub keys: Keys,
-    pub bytes: Bytes,
+    pub bytes: BytesMut,
 }
 
 pub(crate) type Stamp = fn(RecordKind, &mut [u8], &Placement);
@@ -41,7 +43,7 @@ struct Held {
     due: UnixMillis,
     /// `None` unless this is a copy.
     id: Option<LogPosition>,
-    bytes: Bytes,
+    bytes: BytesMut,
     envelope: Envelope,
 }
 
@@ -96,7 +98,7 @@ impl Group {
         &mut self,
         due: UnixMillis,
         id: Option<LogPosition>,
-        bytes: Bytes,
+        bytes: BytesMut,
         envelope: Envelope,
     ) {
         self.records_len += bytes.len() + envelope.encoded_len();
@@ -111,7 +113,7 @@ impl Group {
     }
 
     /// Adds a record that was held to its queue.
-    pub fn release(&mut self, bytes: Bytes, envelope: Envelope) {
+    pub fn release(&mut self, bytes: BytesMut, envelope: Envelope) {
         let Envelope { tag, keys, .. } = envelope;
         self.add(envelope.queue, envelope.kind, Record { tag, keys, bytes });
     }
@@ -161,20 +163,21 @@ impl Group {
         shard: ShardId,
         index: &Index,
         stamp: Stamp,
-        frame: &mut BytesMut,
+        frame: &mut Draft,
     ) -> Sealed {
-        let queued = &self.queued;
-        let mut order: Vec<_> = (queued.iter().map(|r| r.queue).zip(0..)).collect();
-        order.sort_unstable();
-        let same_run =
-            |&(a, i): &(_, usize), &(b, j): &(_, usize)| a == b && queued[i].kind == queued[j].kind;
+        let mut placements = vec![Placement::default(); self.record_count()];
+        let mut order: Vec<_> = (self.queued.iter().zip(0..))
+            .map(|(r, index)| (r.queue, index, r.kind))
+            .collect();
+        order.sort_unstable_by_key(|&(queue, index, _)| (queue, index));
+        let same_run = |a: &(QueueId, usize, RecordKind), b: &(QueueId, usize, RecordKind)| {
+            (a.0, a.2) == (b.0, b.2)
+        };
         let table_len = self.table_len(order.chunk_by(same_run).count());
         header.table_len = table_len as u32;
         header.len = frame_len(table_len, self.records_len) as u32;
-        frame.clear();
-        frame.reserve(header.len as usize);
-        frame.resize(header.records().start, 0);
-        let mut placements = vec![Placement::default(); self.record_count()];
+        frame.add_zeros(header.records().start);
+        let mut queued = self.queued;
         let mut table = self.notes;
         table.reserve(table_len - table.len());
         table.extend(self.bound_notes);
@@ -187,10 +190,7 @@ impl Group {
 
         let (mut queues, mut offset) = (Vec::new(), QueueOffset(0));
         for members in order.chunk_by(same_run) {
-            let members = members.iter().map(|&(_, index)| &queued[index]);
-            let Some(&Queued { queue, kind, .. }) = members.clone().next() else {
-                continue;
-            };
+            let (queue, _, kind) = members[0];
             if queues.last() != Some(&queue) {
                 queues.push(queue);
                 offset = index.bounds(queue).end;
@@ -201,17 +201,19 @@ impl Group {
                 first: offset,
                 count: members.len() as u32,
             };
-            let slot_lens = members.clone().map(|member| slot_len(&member.record.keys));
+            let slot_lens =
+                (members.iter()).map(|&(_, index, _)| slot_len(&queued[index].record.keys));
             run.encode(slot_lens.sum(), &mut table);
-            for Queued {
-                arrival, record, ..
-            } in members
-            {
-                let at = frame.len();
-                placements[*arrival] = place(at, offset);
-                frame.extend_from_slice(&record.bytes);
-                stamp(kind, &mut frame[at..], &placements[*arrival]);
-                table::encode_slot(&frame[at..], record.tag, &record.keys, &mut table);
+            for &(_, index, _) in members {
+                let Queued {
+                    arrival, record, ..
+                } = &mut queued[index];
+                let placement = place(frame.len(), offset);
+                placements[*arrival] = placement;
+                frame.push(std::mem::take(&mut record.bytes), |bytes| {
+                    stamp(kind, bytes, &placement);
+                    table::encode_slot(bytes, record.tag, &record.keys, &mut table);
+                });
                 offset = offset + 1;
             }
         }
@@ -219,23 +221,26 @@ impl Group {
             let at = frame.len();
             let placement = place(at, QueueOffset(held.due.0));
             placements[held.arrival] = placement;
-            frame.extend_from_slice(&held.bytes);
-            if held.id.is_none() {
-                stamp(held.envelope.kind, &mut frame[at..], &placement);
-            }
-            held.envelope.encode(frame);
+            let record_crc = frame.push(held.bytes, |bytes| {
+                if held.id.is_none() {
+                    stamp(held.envelope.kind, bytes, &placement);
+                }
+                crc_of(bytes)
+            });
+            let envelope_at = frame.copied().len();
+            held.envelope.encode(frame.copied());
             let (due, id) = (held.due, held.id.unwrap_or(placement.position));
             let entry = HeldEntry {
                 key: HeldKey { due, id },
                 position: placement.position,
                 len: (frame.len() - at) as u32,
-                crc: crc_of(&frame[at..]),
+                crc: crc32c_append(record_crc, &frame.copied()[envelope_at..]),
             };
             table::encode_held(&entry, &mut table);
         }
         header.table_crc = crc_of(&table);
-        frame.resize(header.len as usize, 0);
-        header.wrap(&table, frame);
+        frame.add_zeros(header.len as usize - frame.len());
+        header.wrap(&table, frame.copied());
         Sealed {
             header,
             table,

@@ -1,5 +1,6 @@
 //! Group commit. There is no timer: while one frame is with the disk, the next group gathers.
 
+pub(crate) mod draft;
 pub(crate) mod group;
 
 use std::collections::VecDeque;

@@ -55,7 +55,7 @@ pub fn record(offset: u64, has_key: bool) -> Record {
             .then_some(KeyHash(offset % KEYS))
             .into_iter()
             .collect(),
-        bytes: body(offset).into(),
+        bytes: body(offset)[..].into(),
     }
 }
 

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use ringmq_engine::{
-    Config, HeldKey, LookUp, ReadLimit, RecordKind, Retention, SettleError, Settlement, Tuning,
-    Verdict, WriteError,
+    Config, HeldKey, LookUp, QueueOffset, ReadLimit, Record, RecordKind, Retention, SettleError,
+    Settlement, Tuning, Verdict, WriteError,
 };
 use ringmq_io::UnixMillis;
 
-use crate::bench::{A, B, Bench, erase_derived_files, flip, record, small_config};
+use crate::bench::{A, B, Bench, body, erase_derived_files, flip, record, small_config};
 
 const SECOND: Duration = Duration::from_secs(1);
 const DAY: Duration = Duration::from_hours(24);
@@ -99,6 +99,30 @@ fn a_timer_fires_within_a_millisecond_or_two() {
         (key.due.0..=key.due.0 + 2).contains(&now.0),
         "{now:?} for {key:?}"
     );
+}
+
+#[test]
+fn a_long_timer_among_short_ones_comes_whole() {
+    let (mut bench, long) = (
+        bench(),
+        Vec::from_iter((0..20_000).map(|at| (at % 251) as u8)),
+    );
+    let (now, due) = (bench.sim.now().instant, bench.sim.now().unix + DAY / 2);
+    let records = [&body(0), &long, &body(2)].map(|bytes| Record {
+        bytes: bytes[..].into(),
+        ..record(0, true)
+    });
+    let tickets = records.map(|record| bench.store.hold(A, RecordKind(1), record, due, now));
+    bench.outcome(tickets[2].as_ref().unwrap()).unwrap();
+    let mut bench = bench.restart(erase_derived_files);
+    bench.let_pass(DAY / 2);
+    let all = ReadLimit {
+        records: 3,
+        bytes: 1 << 20,
+    };
+    let runs = bench.store.read(A, QueueOffset(0), all, &()).unwrap().runs;
+    let read = runs.iter().flat_map(|run| run.read(<[u8]>::to_vec));
+    assert!(read.eq([body(0), long, body(2)].concat()));
 }
 
 #[test]

@@ -147,12 +147,13 @@ impl World {
                 (op, 0) => drop(self.carry_out(op, covers)),
                 (
                     Op::Write {
-                        file, at, bytes, ..
+                        file, at, pieces, ..
                     },
                     1,
                 ) => {
-                    let bytes = bytes.slice(..self.random.usize(..=bytes.len()));
-                    drop(self.write(&file, at as usize, &bytes, false));
+                    let bytes = pieces.concat();
+                    let bytes = &bytes[..self.random.usize(..=bytes.len())];
+                    drop(self.write(&file, at as usize, bytes, false));
                 }
                 _ => {}
             }
@@ -204,9 +205,10 @@ impl World {
             Op::Write {
                 file,
                 at,
-                bytes,
+                pieces,
                 sync,
             } => {
+                let bytes = pieces.concat();
                 let bytes = &bytes[..self.shorten(bytes.len())];
                 self.write(&file, at as usize, bytes, sync)?;
                 return Ok(Output::Count(bytes.len() as u64));

@@ -24,6 +24,7 @@ pub(super) struct InFlight {
     token: Token,
     op: Op,
     _paths: Vec<CString>,
+    _vectors: Vec<libc::iovec>,
     read_into: Vec<u8>,
 }
 
@@ -33,7 +34,7 @@ pub(super) enum Plan {
 }
 
 pub(super) fn plan(token: Token, op: Op) -> io::Result<Plan> {
-    let (mut paths, mut read_into) = (Vec::new(), Vec::new());
+    let (mut paths, mut vectors, mut read_into) = (Vec::new(), Vec::new(), Vec::new());
     let mut keep = |path: &Path| {
         paths.push(CString::new(path.as_os_str().as_bytes())?);
         io::Result::Ok(paths[paths.len() - 1].as_ptr())
@@ -68,10 +69,14 @@ pub(super) fn plan(token: Token, op: Op) -> io::Result<Plan> {
         Op::Write {
             file,
             at,
-            bytes,
+            pieces,
             sync,
         } => {
-            let write = opcode::Write::new(file_fd(file), bytes.as_ptr(), clamp(bytes.len()));
+            vectors.extend(pieces.iter().map(|piece| libc::iovec {
+                iov_base: piece.as_ptr().cast_mut().cast(),
+                iov_len: piece.len(),
+            }));
+            let write = opcode::Writev::new(file_fd(file), vectors.as_ptr(), vectors.len() as u32);
             let write = write.offset(*at);
             if *sync {
                 // Some file systems would write without a worker, and then sync on our thread.
@@ -117,6 +122,7 @@ pub(super) fn plan(token: Token, op: Op) -> io::Result<Plan> {
         token,
         op,
         _paths: paths,
+        _vectors: vectors,
         read_into,
     };
     Ok(Plan::Ring(entry, in_flight))

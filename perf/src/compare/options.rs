@@ -15,7 +15,7 @@ use crate::options::parse_nonzero_duration;
 /// measured with the best. It is paused after each case while RingMQ runs the same, so that both
 /// meet the machine in the same state. Run it from the root of a checkout, on a quiet machine, with a JDK
 /// (17 or later), Maven and util-linux installed. It takes about 45 minutes after installs, and
-/// up to 25 GB under target/. Installing rocketmq-rust is a long build; --brokers can leave it out.
+/// up to 45 GB under target/. Installing rocketmq-rust is a long build; --brokers can leave it out.
 ///
 /// The output folder gets results.json, which holds every run and is saved after each case, then
 /// results.md, rates.svg and latency.svg. Figures already there are kept unless measured again,

@@ -26,6 +26,7 @@ use crate::topics::{OUT_OF_TRIES, max_retries};
 const MAX_BATCH_MESSAGES: usize = 1 << 16;
 /// Each message of a batch gains a header, its keys and the batch's properties.
 const MAX_BATCH_RECORD_BYTES: usize = 32 << 20;
+const USUAL_BATCH: usize = 32;
 const VERSION_5_0_0: i32 = 413;
 
 /// What one core keeps for its sends.
@@ -198,7 +199,7 @@ fn encode_batch(
     let inherited = properties::filtered(batch.properties, |key| {
         key != b"UNIQ_KEY" && key != b"POP_CK"
     });
-    let (mut records, mut bytes) = (SmallVec::<[Record; 1]>::new(), 0);
+    let (mut records, mut bytes) = (SmallVec::<[Record; 1]>::with_capacity(USUAL_BATCH), 0);
     for entry in Batch::new(batch.fields.body) {
         let entry = entry?;
         let mut meaning = Meaning::of(entry.properties);
