@@ -5,3 +5,8 @@
 pub(crate) fn crc_of(bytes: &[u8]) -> u32 {
     crc_fast::crc32_iscsi(bytes)
 }
+
+/// The CRC of some bytes, whose own is `crc`, and a few `more`.
+pub(crate) fn crc_with(crc: u32, more: &[u8]) -> u32 {
+    crc32c::crc32c_append(crc, more)
+}

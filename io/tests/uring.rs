@@ -41,6 +41,22 @@ fn a_write_may_have_more_pieces_than_the_kernel_takes_at_once() {
 }
 
 #[test]
+fn the_kernel_takes_a_request_to_start_writeback() {
+    let (mut io, temporary) = (ring(), tempfile::NamedTempFile::new().unwrap());
+    std::fs::write(&temporary, [1; 8192]).unwrap();
+    let file = block_on(&mut io, async |disk| disk.open(temporary.path()).await).unwrap();
+    let (at, len) = (4096, 4096);
+    io.submit(
+        Token { owner: 0, index: 0 },
+        Op::StartWriteback { file, at, len },
+    );
+    assert!(matches!(
+        next_completions(&mut io)[0].result,
+        Ok(Output::Done)
+    ));
+}
+
+#[test]
 fn written_bytes_come_back_by_read_map_and_sendfile() {
     let folder = tempfile::tempdir().unwrap();
     let mut io = ring();

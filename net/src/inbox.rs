@@ -1,7 +1,7 @@
 //! What a connection has received and not yet handled.
 //!
 //! Whole frames are parsed where the kernel put them. Only the rest is copied, and the buffer
-//! grows with what arrives, never with a length that the peer announces.
+//! stays in proportion to what has arrived, whatever length the peer announces.
 
 /// A long frame's buffer grows by this factor, since each step may copy all that it holds.
 const GROWTH: usize = 16;
@@ -58,6 +58,15 @@ impl Inbox {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_announced_length_does_not_size_the_buffer() {
+        let (mut inbox, wants) = (Inbox::default(), Some(16 << 20));
+        for count in 1..100 {
+            inbox.feed(&[0; 100], |_| Parsed { consumed: 0, wants });
+            assert!(inbox.kept.capacity() <= GROWTH * 100 * count);
+        }
+    }
 
     #[test]
     fn frames_come_out_whole_however_they_are_cut_and_stopped() {

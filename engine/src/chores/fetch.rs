@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ringmq_io::{Disk, FileRange};
 
-use super::stretches::Stretches;
+use super::stretches::{PAGE, Stretches, mapped};
 use crate::commitlog::held::HeldEntry;
 use crate::cq::Index;
 use crate::cq::pages::PageFault;
@@ -55,9 +55,10 @@ async fn warm(disk: &Disk, range: &FileRange) -> bool {
 
 /// Starts to read records that will be wanted soon, all at once.
 pub(super) async fn prefetch(disk: &Disk, shard: &Shared, entries: &[HeldEntry]) {
-    let mut cold = Stretches::default();
+    let mut cold = Stretches::new(PAGE);
     cold.add_cold(shard, entries);
-    disk.prefetch(cold.pieces(shard)).await;
+    disk.prefetch(cold.pieces(shard).filter_map(|piece| mapped(shard, &piece)))
+        .await;
 }
 
 /// Bytes of the log, unchecked.

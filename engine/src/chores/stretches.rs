@@ -1,21 +1,32 @@
-//! The parts of the log to fetch for some held records. Near ones are joined, because a read costs
-//! about as much as the bytes between them.
+//! The parts of the log to fetch for some held records. Near ones are joined, to save reads.
+
+use std::ops::Range;
 
 use rangemap::RangeSet;
 use ringmq_io::FileRange;
 
 use crate::commitlog::held::HeldEntry;
 use crate::ids::LogPosition;
-use crate::read::{READ_AHEAD, SPAN_GAP};
+use crate::read::READ_AHEAD;
 use crate::shared::Shared;
 
-/// Each goes on for [`SPAN_GAP`] past its last record, so that it meets any that is near.
-#[derive(Default)]
-pub(super) struct Stretches(RangeSet<LogPosition>);
+/// The least that a read brings.
+pub(super) const PAGE: u64 = 4096;
+
+pub(super) struct Stretches {
+    /// Each goes on for `gap` past its last record, so that it meets any that is that near.
+    joined: RangeSet<LogPosition>,
+    gap: u64,
+}
 
 impl Stretches {
+    pub fn new(gap: u64) -> Self {
+        let joined = RangeSet::new();
+        Self { joined, gap }
+    }
+
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.joined.len()
     }
 
     /// Adds the records that are not in memory.
@@ -23,24 +34,26 @@ impl Stretches {
         let log = shard.log.borrow();
         for &HeldEntry { position, len, .. } in entries {
             if (log.range(position, len as usize)).is_some_and(|record| !record.is_resident()) {
-                self.0
-                    .insert(position..position + u64::from(len) + SPAN_GAP);
+                (self.joined).insert(position..position + u64::from(len) + self.gap);
             }
         }
     }
 
-    /// In the order of the log, and none longer than [`READ_AHEAD`].
-    pub fn pieces<'a>(&'a self, shard: &'a Shared) -> impl Iterator<Item = FileRange> + 'a {
-        self.0.iter().flat_map(move |stretch| {
-            let (mut start, end) = (stretch.start, LogPosition(stretch.end.0 - SPAN_GAP));
+    /// In the order of the log. Each is in one segment, and no longer than [`READ_AHEAD`].
+    pub fn pieces(&self, shard: &Shared) -> impl Iterator<Item = Range<LogPosition>> {
+        self.joined.iter().flat_map(move |stretch| {
+            let (mut start, end) = (stretch.start, LogPosition(stretch.end.0 - self.gap));
             std::iter::from_fn(move || {
-                let log = shard.log.borrow();
-                let segment = log.segment_at(start).filter(|_| start < end)?;
-                let len = (end.min(segment.end()) - start).min(READ_AHEAD);
-                let piece = segment.range(start, len as usize);
-                start = start + len;
-                piece
+                let segment_end = shard.log.borrow().segment_at(start)?.end();
+                let piece = start..end.min(segment_end).min(start + READ_AHEAD);
+                start = piece.end;
+                (!piece.is_empty()).then_some(piece)
             })
         })
     }
+}
+
+/// `None` if retention has deleted it.
+pub(super) fn mapped(shard: &Shared, piece: &Range<LogPosition>) -> Option<FileRange> {
+    (shard.log.borrow()).range(piece.start, (piece.end - piece.start) as usize)
 }

@@ -5,7 +5,6 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use bytes::BytesMut;
-use crc32c::crc32c_append;
 use ringmq_io::UnixMillis;
 
 use super::draft::Draft;
@@ -13,7 +12,7 @@ use crate::commitlog::frame::{Header, frame_len};
 use crate::commitlog::held::{HeldEntry, HeldKey};
 use crate::commitlog::table::{self, HELD_LEN, Note, RUN_LEN, Run, slot_len};
 use crate::cq::Index;
-use crate::crc::crc_of;
+use crate::crc::{crc_of, crc_with};
 use crate::error::WriteError;
 use crate::held::envelope::Envelope;
 use crate::ids::{
@@ -234,7 +233,7 @@ impl Group {
                 key: HeldKey { due, id },
                 position: placement.position,
                 len: (frame.len() - at) as u32,
-                crc: crc32c_append(record_crc, &frame.copied()[envelope_at..]),
+                crc: crc_with(record_crc, &frame.copied()[envelope_at..]),
             };
             table::encode_held(&entry, &mut table);
         }

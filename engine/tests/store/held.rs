@@ -127,7 +127,7 @@ fn a_long_timer_among_short_ones_comes_whole() {
 
 #[test]
 fn cold_timers_are_fetched_before_they_are_due() {
-    let reads_while_firing = |evicted_share| {
+    let reads_while_firing = |evictions: &[u32]| {
         let mut bench = bench();
         // One that fires in the meantime must not put the others off.
         bench.hold(0, 45 * SECOND);
@@ -135,17 +135,22 @@ fn cold_timers_are_fetched_before_they_are_due() {
         for offset in 1..200 {
             bench.try_hold(offset, due).unwrap();
         }
-        bench.idle(5 * SECOND);
-        bench.sim.evict(evicted_share);
+        for &seconds_before in evictions {
+            bench.idle(due - bench.sim.now().unix - seconds_before * SECOND);
+            bench.sim.evict(1.0);
+        }
         bench.idle(due - bench.sim.now().unix - 2 * SECOND);
         let before = bench.sim.struck().fetches;
         bench.run_until(|store| (store.bounds(A).end.0 == 200).then_some(()));
         (before, bench.sim.struck().fetches - before)
     };
-    assert_eq!(reads_while_firing(0.0), (0, 0));
-    let (before, during) = reads_while_firing(1.0);
-    assert!((1..100).contains(&before), "{before} fetches");
-    assert_eq!(during, 0);
+    assert_eq!(reads_while_firing(&[]), (0, 0));
+    // The second eviction takes back what has been fetched.
+    for evictions in [&[55][..], &[55, 20]] {
+        let (before, during) = reads_while_firing(evictions);
+        assert!((1..100).contains(&before), "{before} fetches");
+        assert_eq!(during, 0, "{evictions:?}");
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use ringmq_engine::{OpenError, WriteError};
+use ringmq_engine::{Config, FlushMode, OpenError, WriteError};
 use ringmq_io::sim::{Crash, Faults};
 use ringmq_io::{Disk, block_on};
 
@@ -131,4 +131,19 @@ fn a_store_without_its_log_is_not_taken_for_a_new_one() {
     let erase = |sim: &ringmq_io::sim::Sim| sim.erase(&Path::new(ROOT).join("commitlog"));
     let opened = Bench::new(small_config()).try_restart(Crash::Kill, erase);
     assert!(matches!(opened, Err(OpenError::MissingLog { .. })));
+}
+
+#[test]
+fn an_unsynced_log_goes_to_the_disk_in_steps() {
+    let interval = Duration::from_hours(1);
+    let mut bench = Bench::new(Config {
+        flush: FlushMode::Async { interval },
+        ..Config::default()
+    });
+    // About 2.3 MiB.
+    for _ in 0..100 {
+        bench.append(A, 100).unwrap();
+    }
+    let steps = bench.sim.struck().writebacks;
+    assert!((3..=5).contains(&steps), "{steps} steps");
 }

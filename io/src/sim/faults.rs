@@ -52,6 +52,7 @@ pub struct Struck {
     pub operations: u64,
     /// Those that bring pages into memory.
     pub fetches: u64,
+    pub writebacks: u64,
     pub short_transfers: u64,
     pub read_errors: u64,
     pub write_errors: u64,

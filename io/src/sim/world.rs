@@ -93,6 +93,7 @@ impl World {
             _ => Covers::Nothing,
         };
         self.struck.fetches += u64::from(matches!(op, Op::Prefetch(_) | Op::Warm(_)));
+        self.struck.writebacks += u64::from(matches!(op, Op::StartWriteback { .. }));
         let mut due = self.elapsed + self.faults.latency.mul_f64(self.random.f64().powi(3));
         if matches!(op, Op::Sync(_) | Op::Write { sync: true, .. })
             && strike(
