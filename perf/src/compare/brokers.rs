@@ -86,9 +86,11 @@ impl Broker {
 
     pub fn options(self, variant: &Variant) -> Vec<&'static str> {
         let common = match self {
-            // By default it refuses as busy whatever has queued for 200 ms.
+            // By default it refuses as busy whatever has queued for 200 ms, and its pulls are shorter
+            // than RingMQ's.
             Self::RocketMq => {
-                "--heap 4g --brokerFastFailureEnable false --osPageCacheBusyTimeOutMills 10000"
+                "--heap 4g --brokerFastFailureEnable false --osPageCacheBusyTimeOutMills 10000 \
+                 --maxTransferBytesOnMessageInMemory 1048576"
             }
             Self::RocketMqRust => "--brokerFastFailureEnable false",
             // Its controller must not take it for dead after a pause.

@@ -59,6 +59,8 @@ pub struct Case {
     pub binary_headers: bool,
     /// Who runs it, beside RingMQ.
     pub peers: &'static [Broker],
+    /// Whether the broker is charged for the dirty pages that a run leaves.
+    pub counts_writeback: bool,
     pub is_long: bool,
     pub single_run: bool,
     /// What one run may write.
@@ -81,6 +83,7 @@ impl Case {
             pull_size: BATCH,
             binary_headers: false,
             peers: REMOTING_PEERS,
+            counts_writeback: false,
             is_long: false,
             single_run: false,
             most_bytes: 3 * GB,
@@ -202,7 +205,9 @@ pub fn all() -> Vec<Case> {
         send("one-sync", "One in flight, SYNC_FLUSH")
             .with(synced)
             .with(alone),
-        send(PRODUCE, "Produce, batches of 32").with(for_kafka),
+        send(PRODUCE, "Produce, batches of 32")
+            .with(for_kafka)
+            .with(|case| case.counts_writeback = true),
         Case::new(
             "consume",
             "Consume, one batch from a queue at a time",

@@ -76,7 +76,8 @@ fn targets_section(results: &Results) -> Option<String> {
         "Targets",
         "Medians, with the lowest and highest run in brackets. A ratio above 1 favours RingMQ. Unless\n\
          stated: ASYNC_FLUSH, 1 KiB bodies, 8 queues, and 4 connections with 64 requests in flight on each.\n\
-         A row is in doubt if requests were refused, or the faster peer has no figure.",
+         A row is in doubt if requests were refused, or the faster peer has no figure. The CPU of a\n\
+         produce takes in the writeback of what it left dirty, which for Kafka is all of it.",
         &[
             "Workload", "Unit", "RingMQ", "Other", "Against", "Ratio", "Target", "Verdict",
         ],
@@ -91,17 +92,30 @@ fn sweep_section(results: &Results) -> Option<String> {
     let cases = sweep::cases();
     let cells = cases
         .iter()
-        .map(|case| Target::new(case, Metric::Rate, 1.0));
+        .map(|case| Target::new(case, Metric::Rate, sweep::FACTOR));
     let mut compared = compare_all(results, cells.collect());
-    let rank = |comparison: &Comparison| comparison.ratio.unwrap_or(f64::INFINITY);
+    compared.retain(|(_, target)| results.get(Broker::RingMq, &target.case).is_some());
+    let rank = |comparison: &Comparison| {
+        comparison
+            .own
+            .map_or(0.0, |_| comparison.ratio.unwrap_or(f64::INFINITY))
+    };
     compared.sort_by(|(a, _), (b, _)| rank(a).total_cmp(&rank(b)));
     let row = |(comparison, target): (Comparison, Target)| {
-        [vec![target.title], comparison_cells(&comparison)].concat()
+        let verdict = vec![target.verdict(&comparison).to_owned()];
+        [vec![target.title], comparison_cells(&comparison), verdict].concat()
     };
     section(
         "Sweep",
         "Thousands of messages a second, worst ratio first. Each row changes one thing in the usual load.",
-        &["Workload", "RingMQ", "Other", "Against", "Ratio"],
+        &[
+            "Workload",
+            "RingMQ",
+            "Other",
+            "Against",
+            "Ratio",
+            "Twice as fast",
+        ],
         compared.into_iter().map(row).collect(),
     )
 }
@@ -174,7 +188,17 @@ fn cases_section(results: &Results) -> Option<String> {
             .spread(Metric::Rate)
             .map_or("failed".to_owned(), |rate| rate.to_string());
         let median = |spread: Option<Spread>| cell(spread.map(|spread| rounded(spread.median)));
-        let mut row = vec![format!("`{}`", case.name), broker.to_string(), rate];
+        let setting = cell(
+            measured
+                .live_setting
+                .as_ref()
+                .map(|setting| format!(", `{setting}`")),
+        );
+        let mut row = vec![
+            format!("`{}`", case.name),
+            format!("{broker}{setting}"),
+            rate,
+        ];
         row.extend(METRICS.map(|metric| median(measured.spread(metric))));
         row.push(median(Spread::of(
             measured.runs.iter().map(|run| run.seconds),

@@ -18,6 +18,7 @@ mod server;
 mod spread;
 mod sweep;
 mod targets;
+mod turns;
 
 use std::fs;
 use std::io::{self, Write};
@@ -30,7 +31,7 @@ use cases::Case;
 pub use options::Options;
 use results::{Invocation, Results};
 use rig::Rig;
-use series::Series;
+use turns::Turns;
 
 pub fn run(options: &Options) -> Result<()> {
     let cases = chosen_cases(options)?;
@@ -58,62 +59,29 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// Returns what failed. One broker's failure does not cost the figures of the others.
+/// Returns what failed.
 fn measure(options: &Options, cases: &[Case], results: &mut Results) -> Result<Vec<String>> {
-    let rig = Rig::set_up(options)?;
     let brokers = chosen_brokers(options, results);
-    brokers.iter().try_for_each(|&broker| rig.install(broker))?;
-
+    let has_work = |&broker: &Broker| cases.iter().any(|case| case.applies_to(broker));
+    ensure!(
+        options.limits || brokers.iter().any(has_work),
+        "none of those brokers runs any of those cases"
+    );
+    let rig = &Rig::set_up(options)?;
     let invocation = results.begin(Invocation::now(options)?);
     if options.limits || options.is_full_comparison() {
-        results.limits = Some(limits::measure(&rig, invocation)?);
+        results.limits = Some(limits::measure(rig, invocation)?);
         results.save()?;
     }
-
-    // Or a broker that fails to start would keep the figures of an earlier build.
-    for &broker in &brokers {
-        let earlier = &mut results.of_mut(broker).cases;
-        earlier.retain(|name, _| cases.iter().all(|case| case.name != *name));
-    }
-
-    let has_own = brokers.contains(&Broker::RingMq);
-    let last_peer = |case: &Case| brokers.iter().rfind(|peer| case.peers.contains(peer));
-    let mut own = Series::new(&rig, Broker::RingMq, invocation);
-    for &broker in &brokers {
-        let is_owed =
-            |case: &&Case| case.applies_to(broker) && results.get(broker, &case.name).is_none();
-        let owed: Vec<_> = cases.iter().filter(is_owed).collect();
-        let mut series = Series::new(&rig, broker, invocation);
-        let mut take_turn = || {
-            if !owed.is_empty() {
-                series.try_variants(results)?;
-            }
-            for case in &owed {
-                series.measure(case, results)?;
-                // A machine's pace drifts, so the two sides of a ratio are taken back to back.
-                if has_own && last_peer(case) == Some(&broker) {
-                    series.paused(|| own.measure(case, results))?;
-                }
-            }
-            anyhow::Ok(())
-        };
-        if let Err(error) = take_turn() {
-            child::check_interrupt()?;
-            eprintln!("{broker}: {error:#}");
-        }
-    }
-
-    let mut failures = Vec::new();
-    for &broker in &brokers {
-        let has_failed = |case: &&Case| {
-            case.applies_to(broker)
-                && (results.get(broker, &case.name)).is_none_or(|measured| measured.runs.is_empty())
-        };
-        failures.extend(
-            (cases.iter().filter(has_failed)).map(|case| format!("{broker}, {}", case.name)),
-        );
-    }
-    Ok(failures)
+    let turns = Turns {
+        rig,
+        brokers,
+        cases,
+        invocation,
+        results,
+        failures: Vec::new(),
+    };
+    turns.take()
 }
 
 fn chosen_cases(options: &Options) -> Result<Vec<Case>> {

@@ -64,14 +64,16 @@ pub struct Options {
     /// [default: 3; for --sweep, 1]
     #[arg(long, value_parser = value_parser!(u32).range(1..))]
     runs: Option<u32>,
-    /// The length of a run. One that sends also ends at 3 GB, or 1 GB in the sweep
+    /// The length of a run. One that sends also ends at 3 GB, or 1 GB in the sweep, unless it is the
+    /// Java client's
     #[arg(short, long, default_value = "2s", value_parser = parse_nonzero_duration)]
     pub duration: Duration,
     /// The length of the sweep's long runs, which also end at 20 GB
     #[arg(long, default_value = "60s", value_parser = parse_nonzero_duration)]
     pub long_duration: Duration,
     /// RocketMQ's warm-up after a start; Kafka gets half. Variants are judged halfway through, and
-    /// each case adds up to an eighth of it. A native broker gets at most a second for each case
+    /// each case adds up to an eighth of it. A native broker gets a second for each case, or that eighth
+    /// while the Java client warms up
     #[arg(short, long, default_value = "120s", value_parser = parse_nonzero_duration)]
     pub warm_up: Duration,
     /// Messages in a backlog that is to be read [default: 300000; for --sweep, 100000]

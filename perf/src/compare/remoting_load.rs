@@ -81,6 +81,8 @@ fn command(rig: &Rig, server: &Server, case: &Case, mode: &str) -> Command {
     command.args([
         mode,
         "--json",
+        // A peer can stall for long, as when it starts on 10,000 queues.
+        "--timeout=3m",
         "--namesrv",
         &server.namesrv_addr,
         "--topic",

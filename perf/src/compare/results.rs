@@ -46,6 +46,8 @@ pub struct Measurement {
     pub invocation: usize,
     pub version: String,
     pub variant: String,
+    /// What was set for this case alone.
+    pub live_setting: Option<String>,
     /// Messages a second that were offered, if the load was paced.
     pub pace: Option<u64>,
     /// Empty if the case failed.

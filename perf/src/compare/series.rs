@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::brokers::{Broker, Variant};
 use super::cases::{self, Case, GB, Load, Setup};
@@ -17,7 +17,7 @@ const BRIEF_WARM_UP: Duration = Duration::from_secs(1);
 
 pub struct Series<'a> {
     rig: &'a Rig<'a>,
-    broker: Broker,
+    pub broker: Broker,
     invocation: usize,
     variant: &'static Variant,
     server: Option<Server>,
@@ -45,27 +45,23 @@ impl<'a> Series<'a> {
         }
     }
 
-    /// A case that fails is saved with no runs. A broker that does not start is an error.
-    pub fn measure(&mut self, case: &Case, results: &mut Results) -> Result<()> {
+    /// A case that fails has no runs. A broker that does not start is an error.
+    pub fn measure(&mut self, case: &Case, results: &Results) -> Result<Measurement> {
         self.switch_to(self.variant_for(case, results)?);
         self.ready_server(case, self.full_warm_up())?;
-        let (runs, mut measured) = (self.rig.options.runs(), Vec::new());
-        for setting in case.live_choices(self.broker) {
+        let (runs, mut rated) = (self.rig.options.runs(), Vec::new());
+        for &setting in case.live_choices(self.broker) {
             self.server().set(setting)?;
-            measured.push(self.measure_case(case, runs, results)?);
+            let mut measured = self.measure_case(case, runs, results)?;
+            measured.live_setting = Some(setting.to_owned());
+            rated.extend(measured.spread(Metric::Rate).map(|rate| (measured, rate)));
         }
-        let rated = (measured.into_iter()).filter_map(|one| Some((one.spread(Metric::Rate)?, one)));
-        let measurement = match best(Metric::Rate, rated.map(|(rate, one)| (one, rate))) {
+        let measurement = match best(Metric::Rate, rated.into_iter()) {
             Some((better, _)) => better,
             None => self.measure_case(case, runs, results)?,
         };
         self.server().has_timers |= case.load == Load::Timer;
-        if !self.broker.is_jvm() {
-            self.server = None;
-        }
-        let cases = &mut results.of_mut(self.broker).cases;
-        cases.insert(case.name.clone(), measurement);
-        results.save()
+        Ok(measurement)
     }
 
     pub fn paused<T>(&self, meanwhile: impl FnOnce() -> T) -> T {
@@ -87,6 +83,12 @@ impl<'a> Series<'a> {
                 self.switch_to(variant);
                 self.ready_server(&case, self.full_warm_up() / 2)?;
                 let trial = self.measure_case(&case, options.runs().min(2), results)?;
+                // Or the peer might be measured with less than its best.
+                ensure!(
+                    !trial.runs.is_empty(),
+                    "the trial of {} failed; --variant skips the trials",
+                    variant.name
+                );
                 results
                     .of_mut(self.broker)
                     .trials
@@ -202,6 +204,7 @@ impl<'a> Series<'a> {
             invocation: self.invocation,
             version: self.server().version.clone(),
             variant: self.variant.name.to_owned(),
+            live_setting: None,
             pace,
             runs,
         };
@@ -257,7 +260,7 @@ impl<'a> Series<'a> {
             self.rig
                 .prepare_for_measured_run(pace.map_or(Aim::Rate, |_| Aim::Tail))?;
             let mut sample = self.run(case, duration, pace)?;
-            if case.name == cases::PRODUCE {
+            if case.counts_writeback {
                 sample.writeback_cpu_seconds = self.server().write_back()?.as_secs_f64();
             }
             Ok(sample)

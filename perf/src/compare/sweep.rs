@@ -2,6 +2,9 @@
 
 use super::cases::{Case, GB, Load, usual_in_flight};
 
+/// How many times as fast as the peer RingMQ should be everywhere.
+pub const FACTOR: f64 = 2.0;
+
 const KIB: u64 = 1024;
 const MIB: u64 = KIB * KIB;
 const MOST_QUEUES: u32 = 10_000;

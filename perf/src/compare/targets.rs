@@ -147,6 +147,7 @@ mod tests {
                 invocation: 0,
                 version,
                 variant,
+                live_setting: None,
                 pace,
                 runs: vec![run],
             };
