@@ -199,13 +199,9 @@ impl Disk {
         const STEP: usize = 128 << 10;
         for mut rest in ranges {
             while !rest.is_empty() {
-                let len = rest.len.min(STEP);
-                let step = FileRange {
-                    len,
-                    ..rest.clone()
-                };
+                let step = rest.first(STEP);
+                rest.advance(step.len);
                 (self.asked()).extend((!step.is_resident()).then_some(Op::Prefetch(step)));
-                rest.advance(len);
             }
         }
         let last = self.asked().pop();

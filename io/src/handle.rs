@@ -83,6 +83,15 @@ impl FileRange {
         result.expect("a mapping calls its reader once")
     }
 
+    /// The first `count` bytes, or all if there are fewer.
+    pub fn first(&self, count: usize) -> Self {
+        let len = self.len.min(count);
+        Self {
+            len,
+            ..self.clone()
+        }
+    }
+
     /// Drops the first `count` bytes from the range.
     pub fn advance(&mut self, count: usize) {
         assert!(count <= self.len, "advanced past the end of a range");

@@ -13,6 +13,9 @@ const SENDFILE_FROM: usize = 32 << 10;
 const SENDFILE_ALONE_FROM: usize = 16 << 10;
 /// Bytes gathered for one send. What the socket does not take is gathered again.
 const GATHER_LIMIT: usize = 64 << 10;
+/// After this much, other connections get their turn. Longer bursts also outrun TCP's pacing, which
+/// then costs a timer for each segment.
+const SHARE: usize = 256 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SendPath {
@@ -25,7 +28,8 @@ pub enum SendPath {
 #[derive(Debug)]
 pub enum Flushed {
     All,
-    SocketFull,
+    /// The rest goes once the socket is writable.
+    Part,
     /// This has left memory while it waited, and must be warmed first.
     Cold(FileRange),
 }
@@ -83,19 +87,25 @@ impl Outbox {
         self.len() == 0
     }
 
-    /// Sends until nothing is left, or the socket is full. `scratch` is for gathering.
+    /// Sends until nothing is left, the socket is full or it has had its share. `scratch` is for gathering.
     pub fn flush(
         &mut self,
         io: &mut dyn Io,
         socket: &Socket,
         scratch: &mut Vec<u8>,
     ) -> io::Result<Flushed> {
+        let len = self.len();
         while !self.is_empty() {
+            if len - self.len() >= SHARE {
+                return Ok(self.wait());
+            }
             let sent = match self.insets.front() {
                 Some(next) if self.is_cold(next) => return Ok(Flushed::Cold(next.range.clone())),
                 None => io.send(socket, &self.bytes[self.sent..], false),
                 Some(next) if next.at == self.sent && next.path == SendPath::Sendfile => {
-                    io.send_file(socket, &next.range)
+                    let is_long = next.range.len() >= 2 * SHARE;
+                    let len = if is_long { SHARE } else { next.range.len() };
+                    io.send_file(socket, &next.range.first(len))
                 }
                 Some(_) => {
                     self.gather(scratch);
@@ -105,11 +115,7 @@ impl Outbox {
             match sent {
                 Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
                 Ok(count) => self.advance(count),
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    self.has_waited = true;
-                    self.compact();
-                    return Ok(Flushed::SocketFull);
-                }
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(self.wait()),
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),
             }
@@ -117,6 +123,12 @@ impl Outbox {
         self.has_waited = false;
         self.compact();
         Ok(Flushed::All)
+    }
+
+    fn wait(&mut self) -> Flushed {
+        self.has_waited = true;
+        self.compact();
+        Flushed::Part
     }
 
     fn is_cold(&self, inset: &Inset) -> bool {
@@ -186,12 +198,12 @@ mod tests {
     #[test]
     fn a_slow_reader_gets_bytes_and_ranges_in_order() {
         let mut random = fastrand::Rng::with_seed(1);
-        let content: Vec<u8> = (0..1 << 18).map(|_| random.u8(..)).collect();
+        let content: Vec<u8> = (0..1 << 20).map(|_| random.u8(..)).collect();
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, &content).unwrap();
         let mut io = Uring::new(&allowed_cpus().unwrap()).unwrap();
         let mapping = block_on(&mut io, async |disk| {
-            disk.map(&disk.open(file.path()).await?, 1 << 18).await
+            disk.map(&disk.open(file.path()).await?, 1 << 20).await
         });
         let mapping = mapping.unwrap();
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -207,7 +219,12 @@ mod tests {
                 outbox.bytes().extend_from_slice(plain);
                 expected.extend_from_slice(plain);
                 let runs = (0..random.usize(..5)).map(|_| {
-                    let (at, len) = (random.usize(..1 << 17), random.usize(1..60_000));
+                    let lens = if round % 100 == 0 {
+                        2 * SHARE..3 * SHARE
+                    } else {
+                        1..60_000
+                    };
+                    let (at, len) = (random.usize(..1 << 17), random.usize(lens));
                     expected.extend_from_slice(&content[at..at + len]);
                     mapping.range(at as u64, len).unwrap()
                 });

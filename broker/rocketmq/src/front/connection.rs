@@ -208,7 +208,7 @@ impl Connection {
         let flushed = (!self.is_broken).then(|| self.outbox.flush(cx.io, &self.socket, scratch));
         let op = match flushed {
             Some(Ok(Flushed::All)) => return,
-            Some(Ok(Flushed::SocketFull)) => Op::Writable(self.socket.clone()),
+            Some(Ok(Flushed::Part)) => Op::Writable(self.socket.clone()),
             Some(Ok(Flushed::Cold(range))) => Op::Warm(range),
             Some(Err(_)) | None => return self.stop_sending(cx),
         };
