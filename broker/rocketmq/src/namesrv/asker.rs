@@ -56,8 +56,8 @@ pub(super) struct Asker {
     last_asked: Instant,
     /// Those whose retry topics it has asked for, as their push consumers do, and admin tools.
     groups: AHashSet<String>,
-    /// Only producers ask for the topic that others are created from.
-    is_producer: bool,
+    /// Only producers ask for the topic that others are created from, and only admin tools for lists.
+    is_no_consumer: bool,
     inquiries: Vec<Inquiry>,
     opaque: i32,
 }
@@ -68,16 +68,21 @@ impl Asker {
             connected,
             last_asked: connected,
             groups: AHashSet::new(),
-            is_producer: false,
+            is_no_consumer: false,
             inquiries: Vec::new(),
             opaque: 0,
         }
     }
 
+    /// Takes note of a request for the list of brokers or of topics.
+    pub fn lists(&mut self) {
+        self.is_no_consumer = true;
+    }
+
     /// Takes note of a request for a route that exists.
     pub fn finds(&mut self, topic: &str, now: Instant) {
         self.last_asked = now;
-        self.is_producer |= topic == AUTO_CREATE_TOPIC;
+        self.is_no_consumer |= topic == AUTO_CREATE_TOPIC;
         if let Some(group) = topic.strip_prefix(RETRY_PREFIX)
             && validate_group(group).is_ok()
             && self.groups.len() < MAX_GROUPS
@@ -95,12 +100,12 @@ impl Asker {
         now: Instant,
     ) -> Verdict {
         let follows_at_once = now < std::mem::replace(&mut self.last_asked, now) + BACK_TO_BACK;
-        self.is_producer |= topic == AUTO_CREATE_TOPIC;
+        self.is_no_consumer |= topic == AUTO_CREATE_TOPIC;
         if request.head.version <= VERSION_5_3_3 {
             return Verdict::Now(None);
         }
         if request.fields.get(STREAM_FIELD).is_some()
-            || (self.groups.is_empty() && !self.is_producer)
+            || (self.groups.is_empty() && !self.is_no_consumer)
         {
             let subscribes = is_repeat && follows_at_once && now < self.connected + STARTING_TIME;
             return Verdict::Now(subscribes.then_some(Waiter::Starting));
@@ -154,5 +159,41 @@ impl Asker {
         };
         tokio::time::sleep_until(due).await;
         self.inquiries.swap_remove(index)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ringmq_remoting::Scratch;
+
+    use super::*;
+
+    /// Whether a new connection's second request for a missing topic gets a placeholder.
+    fn gets_placeholder(version: i32, pause: Duration, before: impl FnOnce(&mut Asker)) -> bool {
+        let (mut frame, mut scratch, now) = (Vec::new(), Scratch::default(), Instant::now());
+        let head = Head::request(Encoding::Json, request::GET_ROUTEINFO_BY_TOPIC, 1);
+        Head { version, ..head }.write(&mut frame).finish();
+        let request = Command::decode(&frame, &mut scratch).unwrap();
+        let mut asker = Asker::new(now);
+        before(&mut asker);
+        assert!(matches!(
+            asker.misses(&request, "t", false, now),
+            Verdict::Now(None)
+        ));
+        !matches!(
+            asker.misses(&request, "t", true, now + pause),
+            Verdict::Now(None)
+        )
+    }
+
+    #[test]
+    fn only_what_could_be_a_starting_consumer_gets_a_placeholder() {
+        let (newer, at_once) = (VERSION_5_3_3 + 1, Duration::ZERO);
+        let produce = |asker: &mut Asker| asker.finds(AUTO_CREATE_TOPIC, Instant::now());
+        assert!(gets_placeholder(newer, at_once, |_| {}));
+        assert!(!gets_placeholder(VERSION_5_3_3, at_once, |_| {}));
+        assert!(!gets_placeholder(newer, BACK_TO_BACK, |_| {}));
+        assert!(!gets_placeholder(newer, at_once, produce));
+        assert!(!gets_placeholder(newer, at_once, Asker::lists));
     }
 }

@@ -127,8 +127,12 @@ impl NameServer {
                 },
                 Err(error) => Err(error.into()),
             },
-            request::GET_BROKER_CLUSTER_INFO => Ok(routes::cluster(options).encode()),
+            request::GET_BROKER_CLUSTER_INFO => {
+                asker.lists();
+                Ok(routes::cluster(options).encode())
+            }
             request::GET_ALL_TOPIC_LIST_FROM_NAMESERVER => {
+                asker.lists();
                 Ok(routes::topic_list(catalog, options).encode())
             }
             code => Err(Failure::unsupported(code)),

@@ -55,7 +55,15 @@ pub(super) fn placeholder(options: &Options, waiter: Waiter) -> Vec<u8> {
             route.encode()
         }
         // Its heartbeats need the address, which so stands among many brokers that have none.
-        Waiter::Starting => route.encode_with_blank_brokers(BLANK_BROKERS),
+        // A broadcaster picks no broker, but asks again for as long as a queue is on one of those.
+        Waiter::Starting => {
+            route.queue_datas.push(QueueData {
+                perm: perm::READ,
+                read_queue_nums: 1,
+                ..QueueData::default()
+            });
+            route.encode_with_blank_brokers(BLANK_BROKERS)
+        }
     }
 }
 

@@ -20,8 +20,10 @@ import org.apache.rocketmq.common.message.MessageExt;
 import org.apache.rocketmq.common.message.MessageQueue;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.DisabledIfSystemProperty;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import ringmq.harness.Clients;
 import ringmq.harness.LitePullConsumer;
 import ringmq.harness.PushConsumer;
 import ringmq.harness.RingMqOnly;
@@ -73,6 +75,19 @@ class EarlyConsumerTest extends SharedBrokerTest {
         assertFirstMessageIsQuick(creation, () -> consumer.poll(1));
     }
 
+    @ParameterizedTest
+    @EnumSource
+    @DisabledIfSystemProperty(named = "client.major", matches = "4", disabledReason = "it gets no placeholder")
+    void aBroadcastingConsumerIsQuick(Creation creation) throws Exception {
+        DefaultMQPushConsumer client = Clients.broadcaster(group);
+        client.subscribe(topic, "*");
+        PushConsumer consumer = clients.start(client);
+        eventually(() -> assertEquals(Set.of(consumer.clientId()), admin.members(group)));
+        letSettle(consumer::received);
+
+        assertFirstMessageIsQuick(creation, () -> consumer.await(1));
+    }
+
     @Test
     void aProducerThatSharesTheWaitingConsumersConnectionsStillCreatesTheTopic() throws Exception {
         PushConsumer consumer = clients.pushConsumer(group, topic, "*");
@@ -85,7 +100,7 @@ class EarlyConsumerTest extends SharedBrokerTest {
     @Test
     @SuppressWarnings("deprecation") // maxOffset
     void aBroadcastingConsumerMissesNothingIfItIsOlderThanTheTopicAndOtherwiseStartsAtTheEnd() throws Exception {
-        // A 5.x client sends no heartbeat until one of its topics has a route.
+        // Without a placeholder, a 5.x client sends no heartbeat until one of its topics has a route.
         admin.createTopic(group, 1);
         PushConsumer early = broadcastConsumer();
         eventually(() -> assertEquals(Set.of(early.clientId()), admin.members(group)));
@@ -102,12 +117,8 @@ class EarlyConsumerTest extends SharedBrokerTest {
     }
 
     private PushConsumer broadcastConsumer() throws Exception {
-        DefaultMQPushConsumer consumer = new DefaultMQPushConsumer(group);
-        // The enum's package differs between versions.
-        Class<?> model = consumer.getMessageModel().getClass();
-        consumer.getClass().getMethod("setMessageModel", model)
-            .invoke(consumer, model.getField("BROADCASTING").get(null));
-        // Nothing but its own poll makes it ask for a route.
+        DefaultMQPushConsumer consumer = Clients.broadcaster(group);
+        // Nothing but its own poll makes a 4.x client ask for a route.
         consumer.setPollNameServerInterval(1000);
         consumer.subscribe(topic, "*");
         consumer.subscribe(group, "*");

@@ -106,13 +106,19 @@ public final class Clients {
         return new PushConsumer(consumer, false, handler);
     }
 
-    /** Reads from the first message, since it has no offsets on the broker. */
-    public PushConsumer broadcastConsumer(String group, String topic) throws Exception {
+    /** It is not yet subscribed or started. */
+    public static DefaultMQPushConsumer broadcaster(String group) throws Exception {
         DefaultMQPushConsumer consumer = new DefaultMQPushConsumer(group);
         // The enum's package differs between versions.
         Class<?> model = consumer.getMessageModel().getClass();
         consumer.getClass().getMethod("setMessageModel", model)
             .invoke(consumer, model.getField("BROADCASTING").get(null));
+        return consumer;
+    }
+
+    /** Reads from the first message, since it has no offsets on the broker. */
+    public PushConsumer broadcastConsumer(String group, String topic) throws Exception {
+        DefaultMQPushConsumer consumer = broadcaster(group);
         consumer.setConsumeFromWhere(ConsumeFromWhere.CONSUME_FROM_FIRST_OFFSET);
         consumer.subscribe(topic, "*");
         return start(consumer);
