@@ -52,8 +52,10 @@ resolve_classpath() {
     mkdir -p "$build"
     (
         flock 9
-        [[ $list -nt $here/$1 ]] || mvn --batch-mode --quiet --file "$here/$1" \
-            dependency:build-classpath -Dmdep.outputFile="$list" >&2
+        [[ $list -nt $here/$1 ]] && exit
+        # Maven leaves a list that has not changed as old as it was.
+        mvn --batch-mode --quiet --file "$here/$1" dependency:build-classpath \
+            -Dmdep.outputFile="$list" >&2 && touch "$list"
     ) 9>"$build/lock" || die "Maven could not fetch what $1 names"
     cat "$list"
 }

@@ -128,7 +128,8 @@ fn records_sent(output: &str) -> Option<u64> {
 }
 
 fn records_consumed(output: &str) -> Option<u64> {
-    let header = output.lines().find(|line| line.starts_with("start.time"))?;
+    // Maven's first run leaves colour codes before it.
+    let header = output.lines().find(|line| line.contains("start.time"))?;
     let mut columns = header.split(", ").zip(output.lines().last()?.split(", "));
     columns
         .find(|&(name, _)| name == "data.consumed.in.nMsg")?
