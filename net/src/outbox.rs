@@ -13,8 +13,8 @@ const SENDFILE_FROM: usize = 32 << 10;
 const SENDFILE_ALONE_FROM: usize = 16 << 10;
 /// Bytes gathered for one send. What the socket does not take is gathered again.
 const GATHER_LIMIT: usize = 64 << 10;
-/// After this much, other connections get their turn. Longer bursts also outrun TCP's pacing, which
-/// then costs a timer for each segment.
+/// A very long run goes this much at a time, in turn with other connections. In one burst it would
+/// outrun TCP's pacing, which then costs a timer for each segment.
 const SHARE: usize = 256 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,17 +94,21 @@ impl Outbox {
         socket: &Socket,
         scratch: &mut Vec<u8>,
     ) -> io::Result<Flushed> {
-        let len = self.len();
+        let mut has_had_share = false;
         while !self.is_empty() {
-            if len - self.len() >= SHARE {
+            if has_had_share {
                 return Ok(self.wait());
             }
             let sent = match self.insets.front() {
                 Some(next) if self.is_cold(next) => return Ok(Flushed::Cold(next.range.clone())),
                 None => io.send(socket, &self.bytes[self.sent..], false),
                 Some(next) if next.at == self.sent && next.path == SendPath::Sendfile => {
-                    let is_long = next.range.len() >= 2 * SHARE;
-                    let len = if is_long { SHARE } else { next.range.len() };
+                    has_had_share = next.range.len() >= 2 * SHARE;
+                    let len = if has_had_share {
+                        SHARE
+                    } else {
+                        next.range.len()
+                    };
                     io.send_file(socket, &next.range.first(len))
                 }
                 Some(_) => {
