@@ -24,6 +24,8 @@ const LEAD: Duration = Duration::from_secs(30);
 const WINDOW: Duration = Duration::from_secs(10);
 /// While timers are due sooner than this, it is also the rest between two steps.
 const MARGIN: Duration = Duration::from_millis(20);
+/// With more than this in one such rest, a step would make timers late: it reads a page of every run.
+const FEW_FIRINGS: u64 = 100;
 const ENTRIES_PER_STEP: usize = 128;
 const MAX_STRETCHES: usize = 1 << 16;
 /// Once memory has run out, it rests this many times as long as it had worked.
@@ -82,13 +84,24 @@ impl Foresight<'_> {
         })
     }
 
-    /// Lets the core serve others. False once firing is busy with this very window.
+    /// Lets the core serve others, and waits for firing to have time to spare. False if it has none
+    /// before the window starts.
     async fn give_way(&self) -> bool {
-        let disk = self.disk;
+        let (disk, fired) = (self.disk, || self.shard.counters.borrow().fired_records);
         let is_quiet = || (self.next_due()).is_none_or(|due| due - disk.now().unix > MARGIN);
+        let is_late = || (self.next_due()).is_some_and(|due| disk.now().unix - due > MARGIN);
         disk.pause().await;
-        disk.until_or(MARGIN, is_quiet).await;
-        is_quiet() || disk.now().unix < self.first
+        loop {
+            let before = fired();
+            disk.until_or(MARGIN, is_quiet).await;
+            if is_quiet() {
+                return true;
+            } else if disk.now().unix >= self.first {
+                return false;
+            } else if fired() - before <= FEW_FIRINGS && !is_late() {
+                return true;
+            }
+        }
     }
 
     async fn find_cold(&self) -> Stretches {
