@@ -238,10 +238,10 @@ fn spans<'a>(log: &'a Log, chosen: &'a [Chosen]) -> impl Iterator<Item = &'a [Ch
 /// The bytes from the first record of `span` to the end of its last, if a segment has them all.
 fn range_of(log: &Log, span: &[Chosen]) -> Option<FileRange> {
     let (first, last) = (span.first()?.1, span.last()?.1);
-    let segment = log
-        .segment_at(first.position)
-        .filter(|_| !first.is_lost())?;
-    segment.range(first.position, (last.end() - first.position) as usize)
+    if first.is_lost() {
+        return None;
+    }
+    log.range(first.position, (last.end() - first.position) as usize)
 }
 
 enum Stop {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use procfs::process::Process;
 use ringmq_remoting::client::Connection;
+use ringmq_remoting::code::request::UPDATE_BROKER_CONFIG;
 use ringmq_remoting::code::response::SUCCESS;
 use tempfile::TempDir;
 
@@ -17,7 +18,6 @@ use super::rig::Rig;
 
 /// RingMQ runs while a peer that is paused keeps its ports.
 const PORT_SHIFT: u16 = 10;
-const UPDATE_BROKER_CONFIG: i32 = 25;
 pub const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Server {
