@@ -3,18 +3,15 @@
 
 use std::io;
 use std::rc::Rc;
-use std::sync::Arc;
 use std::time::Instant;
 
-use ringmq_engine::{Config, DataFolder, OpenError, ShardId, Store};
+use ringmq_engine::OpenError;
 use ringmq_io::{Completion, Io, earliest};
 
-use crate::catalog::Catalog;
-use crate::catalog::registrar::Registrar;
 use crate::post::{Mail, Post, RETRY_MAIL};
 use crate::request::{CallId, Refusal, Replies, Reply};
-use crate::retention::{CleaningHours, Policy};
-use crate::shard::Shard;
+use crate::seat::Seat;
+use crate::setup::Setup;
 
 /// The owner in the tokens of a front end's operations. Shards use their numbers.
 pub const FRONT_END: u32 = 1 << 16;
@@ -43,20 +40,12 @@ pub struct Context<'a, M> {
     pub post: &'a mut Post<M>,
 }
 
-/// What all cores start from.
-#[derive(Clone)]
-pub struct Setup {
-    pub folder: Arc<DataFolder>,
-    pub catalog: Arc<Catalog>,
-    pub store: Config,
-    pub cleaning_hours: CleaningHours,
-}
-
 pub struct Core<F: FrontEnd> {
     pub front: F,
     post: Post<F::Mail>,
     /// Every so-manieth of all shards, for as many cores as there are.
-    shards: Vec<Shard>,
+    seats: Vec<Seat>,
+    setup: Rc<Setup>,
     deadline: Option<Instant>,
     stopped: bool,
     completions: Vec<Completion>,
@@ -73,36 +62,21 @@ impl<F: FrontEnd> Core<F> {
         post: Post<F::Mail>,
         front: F,
     ) -> Result<Self, OpenError> {
-        let Setup {
-            folder, catalog, ..
-        } = setup;
-        let policy = Rc::new(Policy {
-            hours: setup.cleaning_hours.clone(),
-            catalog: catalog.clone(),
-        });
-        let mut shards = Vec::new();
-        for id in folder.shards().filter(|&id| post.core_of(id) == post.own()) {
-            let store = Store::open(io, folder.clone(), id, setup.store.clone(), policy.clone())?;
-            let placed_on = folder.shards().len().min(post.cores());
-            let registrar = (id == ShardId(0)).then(|| Registrar::new(catalog.clone(), placed_on));
-            shards.push(Shard::new(
-                store,
-                catalog.clone(),
-                registrar,
-                io.now().instant,
-            ));
-        }
         post.mailbox.wake_with(io.waker());
-        Ok(Self {
+        let mut core = Self {
             front,
             post,
-            shards,
+            seats: Vec::new(),
+            setup: Rc::new(setup.clone()),
             deadline: Some(io.now().instant),
             stopped: false,
             completions: Vec::new(),
             mail: Vec::new(),
             replies: Vec::new(),
-        })
+        };
+        add_seats(&mut core.seats, &core.setup, &core.post);
+        core.seats.iter_mut().try_for_each(|seat| seat.open(io))?;
+        Ok(core)
     }
 
     /// Serves until the control thread says to stop.
@@ -132,13 +106,13 @@ impl<F: FrontEnd> Core<F> {
                     self.front
                         .on_completion(&mut Context { io, post }, completion);
                 }
-                shard => self.shards[shard as usize / cores].complete(completion),
+                shard => self.seats[shard as usize / cores].complete(completion, io.now().instant),
             }
         }
         self.deliver_mail(io);
         self.deadline = None;
-        for shard in &mut self.shards {
-            self.deadline = earliest(self.deadline, shard.advance(io, &mut self.replies));
+        for seat in &mut self.seats {
+            self.deadline = earliest(self.deadline, seat.advance(io, &mut self.replies));
         }
 
         let cx = &mut Context {
@@ -170,8 +144,12 @@ impl<F: FrontEnd> Core<F> {
         for mail in self.mail.drain(..) {
             match mail {
                 Mail::Request(id, caller, request) => {
-                    match self.shards.get_mut(usize::from(id.0) / cx.post.cores()) {
-                        Some(shard) => shard.handle(cx.io, caller, request, &mut self.replies),
+                    let index = usize::from(id.0) / cx.post.cores();
+                    if index >= self.seats.len() {
+                        add_seats(&mut self.seats, &self.setup, cx.post);
+                    }
+                    match self.seats.get_mut(index) {
+                        Some(seat) => seat.handle(cx.io, caller, request, &mut self.replies),
                         None => self.replies.push((caller, Err(Refusal::NoSuchShard(id)))),
                     }
                 }
@@ -181,4 +159,13 @@ impl<F: FrontEnd> Core<F> {
             }
         }
     }
+}
+
+/// Gives each of the folder's shards that belongs on this core a seat, if it has none.
+fn add_seats<M>(seats: &mut Vec<Seat>, setup: &Rc<Setup>, post: &Post<M>) {
+    let own = (setup.folder.shards()).filter(|&id| post.core_of(id) == post.own());
+    seats.extend(
+        own.skip(seats.len())
+            .map(|id| Seat::unused(id, setup.clone(), post.cores())),
+    );
 }

@@ -14,18 +14,22 @@ mod offsets;
 mod post;
 mod request;
 mod retention;
+mod seat;
+mod setup;
 mod shard;
 
 pub use catalog::{
     Catalog, Group, GroupSettings, MAX_QUEUES, Queue, Topic, TopicId, TopicSettings,
 };
-pub use core_loop::{Context, Core, FRONT_END, FrontEnd, Setup};
+pub use core_loop::{Context, Core, FRONT_END, FrontEnd};
 pub use describe::describe_entry;
 pub use filter::Filter;
 pub use link::{Bell, Link};
 pub use post::Post;
 pub use request::{
-    Borrow, Borrowed, CallId, Change, Extension, GroupOffset, Listing, Loan, Progress, Pull,
-    PullStatus, Pulled, Query, Refusal, Reply, Request, Rivals, ShardReport, Volume,
+    Borrow, Borrowed, CallId, Change, Condition, Extension, GroupOffset, Listing, Loan, Order,
+    Progress, Pull, PullStatus, Pulled, Query, Refusal, Reply, Request, Rivals, ShardReport,
+    Volume,
 };
 pub use retention::CleaningHours;
+pub use setup::Setup;

@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::task::Wake;
 
-use ringmq_engine::{Found, LookUp, QueueId, QueueOffset, ShardId, WriteError};
+use ringmq_engine::{DataFolder, Found, LookUp, QueueId, QueueOffset, ShardId, WriteError};
 use ringmq_net::Peer;
 use slab::Slab;
 use tokio::sync::{Notify, mpsc, oneshot};
 
 use crate::post::{Mail, Post, RETRY_MAIL};
-use crate::request::{CallId, Change, Refusal, Reply, Request, ShardReport};
+use crate::request::{CallId, Change, Condition, Order, Refusal, Reply, Request, ShardReport};
 
 type Answer = Result<Reply, Refusal>;
 
@@ -22,13 +22,16 @@ enum Outgoing<M> {
 pub struct Link<M> {
     outgoing: mpsc::UnboundedSender<Outgoing<M>>,
     cores: usize,
-    shards: usize,
+    folder: Arc<DataFolder>,
 }
 
 impl<M> Clone for Link<M> {
     fn clone(&self) -> Self {
-        let outgoing = self.outgoing.clone();
-        Self { outgoing, ..*self }
+        Self {
+            outgoing: self.outgoing.clone(),
+            folder: self.folder.clone(),
+            ..*self
+        }
     }
 }
 
@@ -46,7 +49,7 @@ impl<M> Link<M> {
     /// Also gives the front end's mail from the cores, and the task that carries everything.
     pub fn new(
         post: Post<M>,
-        shards: usize,
+        folder: Arc<DataFolder>,
     ) -> (Self, mpsc::UnboundedReceiver<M>, impl Future<Output = ()>) {
         let (outgoing, to_cores) = mpsc::unbounded_channel();
         let (from_cores, incoming) = mpsc::unbounded_channel();
@@ -54,7 +57,7 @@ impl<M> Link<M> {
         let link = Self {
             outgoing,
             cores,
-            shards,
+            folder,
         };
         (link, incoming, carry(post, to_cores, from_cores))
     }
@@ -64,7 +67,7 @@ impl<M> Link<M> {
     }
 
     pub fn shards(&self) -> impl Iterator<Item = ShardId> + use<M> {
-        (0..self.shards).map(|shard| ShardId(shard as u8))
+        self.folder.shards()
     }
 
     pub fn send(&self, to: Peer, mail: M) {
@@ -105,6 +108,21 @@ impl<M> Link<M> {
             match answer.await? {
                 Reply::Found(found) => Ok(found),
                 other => unreachable!("{other:?} answers a look-up"),
+            }
+        }
+    }
+
+    /// Like [`Link::ask`], it leaves now.
+    pub fn steer(
+        &self,
+        shard: ShardId,
+        order: Order,
+    ) -> impl Future<Output = Result<Condition, Refusal>> + use<M> {
+        let answer = self.ask(shard, Request::Steer(order));
+        async {
+            match answer.await? {
+                Reply::Condition(condition) => Ok(condition),
+                other => unreachable!("{other:?} answers an order"),
             }
         }
     }

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use ringmq_engine::{
     Found, LookUp, Placement, QueueId, QueueOffset, ReadError, ReadLimit, Record, RecordKind,
-    Settlement, ShardId, Status, WriteError,
+    ReplicaId, Role, Settlement, ShardId, Shortfall, Standing, Status, WriteError,
 };
-use ringmq_io::{FileRange, UnixMillis};
+use ringmq_io::{FileRange, Socket, UnixMillis};
 use ringmq_net::Peer;
 use smallvec::SmallVec;
 use thiserror::Error;
@@ -86,8 +86,40 @@ pub enum Request {
     ListOffsets(Vec<u8>),
     /// [`Reply::Report`].
     Report,
+    /// [`Reply::Condition`], as it is after the order.
+    Steer(Order),
     /// Refuses writes from now on. [`Reply::Done`], once all accepted ones are durable.
     Close,
+}
+
+/// What the cluster tells a shard.
+#[derive(Debug)]
+pub enum Order {
+    Nothing,
+    /// Opens the store in this role, unless it has it. All that waits on the shard is refused then.
+    Become(Role),
+    /// For shard 0: the data folder is to have this many.
+    AddShards(usize),
+    /// For an elected master: whom it waits for, and whether it takes requests.
+    Require {
+        replicas: Vec<ReplicaId>,
+        is_open: bool,
+    },
+    ShipTo(ReplicaId, Socket),
+    Follow(ReplicaId, Socket),
+    Unfollow,
+}
+
+#[derive(Clone, Debug)]
+pub enum Condition {
+    /// It has been added to the folder, and has not been given a role.
+    Unused,
+    Opening {
+        /// For the disk.
+        waited: Duration,
+        trouble: Option<String>,
+    },
+    Open(Standing),
 }
 
 #[derive(Debug)]
@@ -139,6 +171,8 @@ pub struct Pull {
     pub rivals: Option<Rivals>,
     /// How long to wait for a message if there is none.
     pub patience: Duration,
+    /// If set, the reply says whether the next message is more than this many bytes of log behind.
+    pub far_behind: Option<u64>,
     /// An offset to commit on the way, unawaited.
     pub commit: Option<QueueOffset>,
 }
@@ -213,6 +247,8 @@ pub enum Reply {
     Record(Option<FileRange>),
     Time(Option<UnixMillis>),
     Appended(SmallVec<[Placement; 1]>),
+    /// The records have committed, but no slave holds them.
+    AppendedAlone(SmallVec<[Placement; 1]>, Shortfall),
     Pulled(Pulled),
     Bounds(Range<QueueOffset>),
     GroupOffset(GroupOffset),
@@ -225,6 +261,7 @@ pub enum Reply {
     Queues(Listing<(QueueId, Range<QueueOffset>), usize>),
     Offsets(Listing<(QueueId, String, QueueOffset), Vec<u8>>),
     Report(Box<ShardReport>),
+    Condition(Condition),
 }
 
 #[derive(Debug)]
@@ -237,6 +274,7 @@ pub struct Pulled {
     pub runs: Vec<FileRange>,
     /// Those before `next` that only [`Rivals`] want.
     pub passed: Vec<FileRange>,
+    pub is_far_behind: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -308,6 +346,11 @@ pub enum Refusal {
     TooManyQueues(u32),
     #[error("what is read from the disk does not stay in memory; give the broker more of it")]
     NoMemory,
+    #[error("this broker is changing its role, or catching up with its group; try again")]
+    NotReady,
+    /// A write may or may not be kept.
+    #[error("this broker's role has changed while the request was open; try again")]
+    Interrupted,
     #[error("shard {0} is not in the data folder")]
     NoSuchShard(ShardId),
 }

@@ -12,6 +12,7 @@ use crc32c::crc32c;
 use ringmq_io::{Disk, File};
 use serde::{Deserialize, Serialize};
 
+use crate::commitlog::epochs::Epochs;
 use crate::commitlog::frame::{LogId, Tip};
 use crate::commitlog::segment::TimeSpan;
 use crate::commitlog::table::{self, Item};
@@ -25,7 +26,7 @@ use crate::ids::{LogPosition, QueueId};
 
 pub(crate) const FILE_NAME: &str = "checkpoint";
 /// Raise it with any change to what is saved here or in a page.
-const LAYOUT: u32 = 2;
+const LAYOUT: u32 = 3;
 const PART_HEADER_LEN: usize = 12;
 
 #[derive(Serialize, Deserialize)]
@@ -46,6 +47,7 @@ pub(crate) struct Begin {
     pub tip: Tip,
     pub start: LogPosition,
     pub last_gap: LogPosition,
+    pub epochs: Epochs,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -111,6 +113,7 @@ impl Checkpoint {
             return Err(out_of_order());
         };
         (contents.start, contents.last_gap) = (begin.start, begin.last_gap);
+        contents.epochs = begin.epochs.clone();
         loop {
             match Part::read(disk, &file, &mut at, len).await? {
                 Part::Begin(_) => return Err(out_of_order()),

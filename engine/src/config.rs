@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use crate::ids::{Placement, RecordKind};
+use crate::role::Role;
 
 #[derive(Clone, Debug)]
 pub struct Config {
+    pub role: Role,
     pub flush: FlushMode,
     /// The size that segments grow to. One that must hold a larger frame is larger.
     pub segment_size: u64,
@@ -71,6 +73,7 @@ pub struct Tuning {
 impl Default for Config {
     fn default() -> Self {
         Self {
+            role: Role::Master,
             flush: FlushMode::Sync,
             segment_size: 1 << 30,
             retention: Retention::default(),
@@ -110,6 +113,13 @@ impl Default for Retention {
             forced_ratio: None,
             keep_needed: true,
         }
+    }
+}
+
+impl Tuning {
+    /// Writes wait while this much is unsynced.
+    pub(crate) fn most_unsynced(&self) -> u64 {
+        4 * self.unsynced_bytes
     }
 }
 

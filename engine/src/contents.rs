@@ -1,5 +1,6 @@
 //! What the log says, up to some frame. Commits, recovery and reindexing all build it the same way.
 
+use crate::commitlog::epochs::Epochs;
 use crate::commitlog::frame::{Header, frame_len};
 use crate::commitlog::held::HeldEntry;
 use crate::commitlog::table::{self, BOUNDS_LEN, Item, Note};
@@ -19,6 +20,7 @@ pub(crate) struct Contents {
     pub start: LogPosition,
     /// The latest damage, which gets the blame for records that turn out to be missing.
     pub last_gap: LogPosition,
+    pub epochs: Epochs,
     held_run_len: usize,
 }
 
@@ -30,6 +32,7 @@ impl Contents {
             metadata: Metadata::default(),
             start: LogPosition(0),
             last_gap: LogPosition(0),
+            epochs: Epochs::default(),
         }
     }
 
@@ -81,6 +84,7 @@ impl Contents {
                 Item::Note(Note::LogStart(start)) => {
                     self.start = self.start.max(start);
                     held.trim(start);
+                    self.epochs.trim(start);
                 }
                 Item::Held(entry) | Item::Note(Note::Postponed(entry)) if is_news => {
                     hold(held, pages, entry);
@@ -94,6 +98,7 @@ impl Contents {
             }
         }
         keys.add_staged(header.position, pages);
+        self.epochs.extend(header.epoch, header.end());
         repeated
     }
 
@@ -106,6 +111,13 @@ impl Contents {
                 None
             }
         }
+    }
+
+    /// Whether nothing has ever been stored.
+    pub fn is_blank(&self) -> bool {
+        self.index.queues.is_empty()
+            && self.metadata.encoded_len() == 0
+            && self.index.held.bytes() == 0
     }
 
     /// Roughly what a snapshot adds to the log, in frames of `chunk_size` bytes of notes.

@@ -71,6 +71,12 @@ pub enum WriteError {
     Stalled,
     #[error("the broker is stopping")]
     Closing,
+    /// Nothing was stored.
+    #[error("this broker is not its group's master")]
+    NotMaster,
+    /// Nothing was stored.
+    #[error("no other broker of the group takes copies of the log; try again")]
+    NoReplica,
 }
 
 /// Why records cannot be read.

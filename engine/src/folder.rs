@@ -3,12 +3,12 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use ringmq_io::{DirEntry, Disk, Io, UnixMillis, block_on};
 
-use crate::commitlog::frame::{FORMAT_VERSION, LogId, Tip};
+use crate::commitlog::frame::{FORMAT_VERSION, LogId};
 use crate::commitlog::start_chain;
 use crate::config::Config;
 use crate::error::{InPath, OpenError};
@@ -26,7 +26,9 @@ const SHARDS_MARK: &str = "shards-";
 #[derive(Debug)]
 pub struct DataFolder {
     root: PathBuf,
-    shards: Vec<Usage>,
+    /// For every shard that there can be.
+    usages: Vec<Usage>,
+    shards: AtomicUsize,
 }
 
 #[derive(Debug)]
@@ -49,7 +51,7 @@ impl DataFolder {
     ) -> Result<Arc<Self>, OpenError> {
         let entries = list_checked(io, root)?;
         let marked = marks(&entries, SHARDS_MARK).max().unwrap_or(0);
-        let mut folder = Self::new(root, shards.max(shards_in(&entries)).clamp(1, MAX_SHARDS));
+        let folder = Self::new(root, shards.max(shards_in(&entries)).clamp(1, MAX_SHARDS));
         let logs = folder.logs();
         if entries.is_empty() {
             let index = folder.indexes();
@@ -70,13 +72,13 @@ impl DataFolder {
                 // What is stored must open on a full disk too, however many cores there are now.
                 Err(error) if marked > 0 => {
                     tracing::warn!("going on with {marked} shards: {error}");
-                    folder.shards.truncate(marked);
+                    folder.shards.store(marked, Relaxed);
                     break;
                 }
                 created => created?,
             };
         }
-        let count = folder.shards.len();
+        let count = folder.shards().len();
         block_on(io, async |disk| {
             sync_with_parents(disk, &logs).await?;
             set_mark(disk, &logs, &entries, SHARDS_MARK, count).await
@@ -88,7 +90,7 @@ impl DataFolder {
     /// Opens the folder as it is, and changes nothing.
     pub fn find(io: &mut dyn Io, root: &Path) -> Result<Arc<Self>, OpenError> {
         let folder = Self::new(root, shards_in(&list_checked(io, root)?));
-        if folder.shards.is_empty() {
+        if folder.shards().len() == 0 {
             let none = io::Error::new(io::ErrorKind::NotFound, "there is no RingMQ store in it");
             return Err(none).in_path(root);
         }
@@ -102,20 +104,50 @@ impl DataFolder {
         shard: ShardId,
         config: &Config,
     ) -> Result<bool, OpenError> {
-        let (id, path) = (LogId(io.random()), self.log(shard));
+        let id = LogId(io.random());
         block_on(io, async |disk| {
-            disk.make_folder(&path).await?;
-            let entries = disk.list(&path).await?;
-            if (entries.iter()).any(|entry| entry.size > 0 && number_in_name(&entry.name).is_some())
-            {
-                return disk.sync_folder(&path).await.map(|()| false);
-            }
-            let size = self.first_segment_size(disk, config).await?;
-            start_chain(disk, &path, id, Tip::default(), LogPosition(0), size).await?;
-            self.set_allocated(shard, size);
-            Ok(true)
+            self.create_log(disk, shard, id, config).await
         })
-        .in_path(&path)
+        .in_path(&self.log(shard))
+    }
+
+    pub(crate) async fn create_log(
+        &self,
+        disk: &Disk,
+        shard: ShardId,
+        id: LogId,
+        config: &Config,
+    ) -> io::Result<bool> {
+        let path = self.log(shard);
+        disk.make_folder(&path).await?;
+        let entries = disk.list(&path).await?;
+        if (entries.iter()).any(|entry| entry.size > 0 && number_in_name(&entry.name).is_some()) {
+            return disk.sync_folder(&path).await.map(|()| false);
+        }
+        let size = self.first_segment_size(disk, config).await?;
+        start_chain(disk, &path, id, Default::default(), LogPosition(0), size).await?;
+        self.set_allocated(shard, size);
+        Ok(true)
+    }
+
+    /// Gives the folder a shard for each of `ids`. Only one chore may do so at a time.
+    pub(crate) async fn add_shards(
+        &self,
+        disk: &Disk,
+        ids: Vec<LogId>,
+        config: &Config,
+    ) -> io::Result<()> {
+        let (logs, first) = (self.logs(), self.shards().len());
+        let count = MAX_SHARDS.min(first + ids.len());
+        for (shard, id) in (first..count).zip(ids) {
+            self.create_log(disk, ShardId(shard as u8), id, config)
+                .await?;
+        }
+        set_mark(disk, &logs, &disk.list(&logs).await?, SHARDS_MARK, count).await?;
+        // An earlier attempt may have left the mark unsynced.
+        disk.sync_folder(&logs).await?;
+        self.shards.store(count, Relaxed);
+        Ok(())
     }
 
     fn new(root: &Path, shards: usize) -> Self {
@@ -128,7 +160,8 @@ impl DataFolder {
         };
         Self {
             root: root.into(),
-            shards: (0..shards).map(usage).collect(),
+            usages: (0..MAX_SHARDS).map(usage).collect(),
+            shards: shards.into(),
         }
     }
 
@@ -137,7 +170,11 @@ impl DataFolder {
     }
 
     pub fn shards(&self) -> impl ExactSizeIterator<Item = ShardId> + use<> {
-        (0..self.shards.len()).map(|shard| ShardId(shard as u8))
+        (0..self.shards.load(Relaxed)).map(|shard| ShardId(shard as u8))
+    }
+
+    fn in_use(&self) -> &[Usage] {
+        &self.usages[..self.shards().len()]
     }
 
     fn logs(&self) -> PathBuf {
@@ -164,9 +201,9 @@ impl DataFolder {
     pub(crate) async fn room(&self, disk: &Disk, config: &Config) -> io::Result<Room> {
         let space = disk.space(&self.logs()).await?;
         let each =
-            |of: fn(&Usage) -> &AtomicU64| self.shards.iter().map(move |s| of(s).load(Relaxed));
+            |of: fn(&Usage) -> &AtomicU64| self.in_use().iter().map(move |s| of(s).load(Relaxed));
         let demand = Demand {
-            shards: self.shards.len() as u64,
+            shards: self.shards().len() as u64,
             allocated: each(|usage| &usage.allocated).sum(),
             snapshot: each(|usage| &usage.snapshot).max().unwrap_or(0),
             snapshots: each(|usage| &usage.snapshot).sum(),
@@ -183,14 +220,14 @@ impl DataFolder {
     }
 
     pub(crate) fn set_allocated(&self, shard: ShardId, bytes: u64) {
-        self.shards[usize::from(shard.0)]
+        self.usages[usize::from(shard.0)]
             .allocated
             .store(bytes, Relaxed);
     }
 
     /// The arguments are those of [`Demand`], for one shard.
     pub(crate) fn set_demand(&self, shard: ShardId, snapshot: u64, held: u64, carried: u64) {
-        let usage = &self.shards[usize::from(shard.0)];
+        let usage = &self.usages[usize::from(shard.0)];
         usage.snapshot.store(snapshot, Relaxed);
         usage.held.store(held, Relaxed);
         usage.carried.store(carried, Relaxed);
@@ -199,10 +236,10 @@ impl DataFolder {
     /// Says how old the shard's next segment to delete is, and returns whether no shard has older.
     pub(crate) fn offer_oldest(&self, shard: ShardId, time: Option<UnixMillis>) -> bool {
         let time = time.map_or(u64::MAX, |time| time.0);
-        self.shards[usize::from(shard.0)]
+        self.usages[usize::from(shard.0)]
             .oldest
             .store(time, Relaxed);
-        self.shards.iter().all(|s| s.oldest.load(Relaxed) >= time)
+        self.in_use().iter().all(|s| s.oldest.load(Relaxed) >= time)
     }
 }
 

@@ -71,6 +71,15 @@ number! {
     /// The caller's name for a record's encoding.
     RecordKind(u8)
 }
+number! {
+    /// Counts a group's elected masters. It is 0 until there has been one.
+    Epoch(u32)
+}
+number! {
+    /// One process that copies a log. After a restart it has another.
+    ReplicaId(u64)
+}
+
 with_distances!(QueueOffset);
 with_distances!(LogPosition);
 

@@ -16,7 +16,7 @@ use crate::folder::DataFolder;
 use crate::ids::{LogPosition, QueueId, QueueOffset, ShardId};
 use crate::metadata::Metadata;
 use crate::recovery::scan::Scan;
-use crate::recovery::{Recovery, tail};
+use crate::recovery::{Recovery, marks, tail};
 
 /// One thing in the log, in the order in which it is there.
 #[derive(Debug)]
@@ -42,6 +42,16 @@ pub struct Finding {
     /// The records that are known to be lost here.
     pub lost: Vec<(QueueId, Range<QueueOffset>)>,
     blame: LogPosition,
+    pub(crate) splice: Splice,
+}
+
+/// The frames that would mend a finding, and what they must fit between.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Splice {
+    pub after: Tip,
+    pub end: LogPosition,
+    /// That of the last one's header, if it is known.
+    pub crc: Option<u32>,
 }
 
 #[derive(Debug, Default)]
@@ -54,7 +64,9 @@ pub struct Survey {
     /// Bytes of unfinished writes, which the next start cuts.
     pub torn_bytes: u64,
     pub metadata: Metadata,
-    start: LogPosition,
+    pub(crate) start: LogPosition,
+    /// Where the walk is.
+    here: Splice,
     bounds: AHashMap<QueueId, Range<QueueOffset>>,
 }
 
@@ -76,9 +88,17 @@ pub fn survey(
         let (segments, id) = recovery.open_segments().await?;
         let checkpoint = recovery.read_checkpoint(id).await;
         let durable = checkpoint.map(|saved| saved.end.covers).unwrap_or_default();
-        let mut scan = Scan::new(Walker::new(segments, id, Tip::default(), None), durable);
+        let distrust = recovery.distrust(&marks::read(disk, &path).await.in_path(&path)?);
+        let mut scan = Scan::new(
+            Walker::new(segments, id, Tip::default(), None),
+            durable,
+            distrust,
+        );
         let mut survey = Survey::default();
-        while let Some(step) = scan.next(disk).await.in_path(&path)? {
+        while let after = scan.tip
+            && let Some(step) = scan.next(disk).await.in_path(&path)?
+        {
+            survey.enter(after, &step);
             match step {
                 Step::Gap(gap) if gap.range.is_empty() => {}
                 Step::Gap(gap) => survey.found(DamageKind::Frames, gap.range, gap.blame, None),
@@ -104,6 +124,36 @@ pub fn survey(
 }
 
 impl Survey {
+    fn enter(&mut self, after: Tip, step: &Step) {
+        let header = match step {
+            Step::Frame(frame) => &frame.header,
+            Step::Gap(gap) => {
+                return self.here = Splice {
+                    after,
+                    end: gap.range.end,
+                    crc: None,
+                };
+            }
+        };
+        if let Some(gap) = self
+            .findings
+            .last_mut()
+            .filter(|last| last.splice.end == header.position)
+        {
+            gap.splice.crc.get_or_insert(header.previous_crc);
+        }
+        let after = Tip {
+            position: header.position,
+            crc: header.previous_crc,
+            ..after
+        };
+        self.here = Splice {
+            after,
+            end: header.end(),
+            crc: Some(header.tip().crc),
+        };
+    }
+
     fn check_frame(
         &mut self,
         frame: &Frame,
@@ -178,6 +228,7 @@ impl Survey {
             stretch,
             lost: lost.into_iter().collect(),
             blame,
+            splice: self.here,
         });
     }
 

@@ -26,12 +26,15 @@ mod metadata;
 mod policy;
 mod read;
 mod recovery;
+mod replication;
+mod role;
 mod room;
 mod shared;
 mod store;
 
 pub use chores::look_up::{Found, LookUp};
 pub use chores::release::{Settlement, Verdict};
+pub use commitlog::epochs::Head;
 pub use commitlog::frame::FORMAT_VERSION;
 pub use commitlog::held::{Fired, HeldEntry, HeldKey};
 pub use commitlog::table::Note;
@@ -40,15 +43,18 @@ pub use config::{Config, FlushMode, Retention, Tuning};
 pub use damage::DamageKind;
 pub use error::{OpenError, ReadError, SettleError, WriteError};
 pub use flush::group::Record;
-pub use flush::{Commit, Ticket};
+pub use flush::{Commit, Shortfall, Ticket};
 pub use folder::{DataFolder, MAX_SHARDS};
 pub use histogram::Histogram;
 pub use ids::{
-    KeyHash, Keys, LogPosition, Placement, QueueId, QueueOffset, RecordKind, ShardId, TagHash,
+    Epoch, KeyHash, Keys, LogPosition, Placement, QueueId, QueueOffset, RecordKind, ReplicaId,
+    ShardId, TagHash,
 };
 pub use inspect::{Finding, Seen, Survey, survey};
 pub use metadata::Metadata;
 pub use policy::{ByAge, RetentionPolicy};
 pub use read::{Cold, ReadLimit, Records, Selection, Stored, Unread};
+pub use replication::mend::mend;
+pub use role::Role;
 pub use shared::Counters;
-pub use store::{MAX_WRITE, Status, Store};
+pub use store::{MAX_WRITE, Opening, Replica, Source, Standing, Status, Store};

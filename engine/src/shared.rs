@@ -8,7 +8,9 @@ use std::time::Instant;
 
 use ringmq_io::Disk;
 
+use crate::commitlog::epochs::Epochs;
 use crate::commitlog::frame::Tip;
+use crate::commitlog::walk::Walker;
 use crate::commitlog::{Log, segment};
 use crate::config::Config;
 use crate::contents::Contents;
@@ -17,10 +19,14 @@ use crate::damage::{self, Damage, DamageKind};
 use crate::error::{ReadError, WriteError};
 use crate::flush::Groups;
 use crate::flush::group::{Ending, Group};
+use crate::flush::pipeline::Pipeline;
 use crate::folder::DataFolder;
 use crate::histogram::Histogram;
-use crate::ids::{LogPosition, ShardId};
+use crate::ids::{Epoch, LogPosition, ShardId};
 use crate::recovery::Recovered;
+use crate::replication::links::Links;
+use crate::replication::wire::Reshape;
+use crate::role::Role;
 use crate::room::Room;
 
 /// Writes wait, or are refused, when this many batches of pages are unwritten.
@@ -33,6 +39,8 @@ pub(crate) struct Shared {
     pub log: RefCell<Log>,
     pub contents: RefCell<Contents>,
     pub groups: RefCell<Groups>,
+    pub pipeline: RefCell<Pipeline>,
+    pub links: RefCell<Links>,
     pub damage: RefCell<Damage>,
     pub counters: RefCell<Counters>,
     /// Set for good by a failed write or sync of the log.
@@ -46,12 +54,20 @@ pub(crate) struct Shared {
 #[derive(Default)]
 pub(crate) struct Signals {
     pub closing: Cell<bool>,
+    /// A closing store waits for other copies no longer.
+    pub has_lingered: Cell<bool>,
     /// The log should be durable this far without delay.
     pub sync_to: Cell<LogPosition>,
     /// The end of the last frame that holds something, until a header vouches for it.
     pub unvouched: Cell<Option<LogPosition>>,
     /// When the group that is being written was due.
     pub writing_since: Cell<Option<Instant>>,
+    pub syncing_since: Cell<Option<Instant>>,
+    /// Whether a chore is taking frames from a source.
+    pub is_following: Cell<bool>,
+    /// What the store must be opened again for, before it can follow its source.
+    pub reshape: Cell<Option<Reshape>>,
+    pub is_adding_shards: Cell<bool>,
     /// The next key that a snapshot has to carry forward.
     pub carry_from: RefCell<Option<Box<[u8]>>>,
     /// The pages before this should be written without delay.
@@ -112,6 +128,8 @@ impl Shared {
             log: found.log.into(),
             contents: found.contents.into(),
             groups: Groups::new(config.group_size()).into(),
+            pipeline: RefCell::default(),
+            links: RefCell::default(),
             config,
             damage: found.damage.into(),
             counters: Default::default(),
@@ -132,8 +150,79 @@ impl Shared {
         shared
     }
 
+    /// The commit position.
     pub fn tip(&self) -> LogPosition {
+        self.log.borrow().committed.position
+    }
+
+    pub fn written(&self) -> LogPosition {
         self.log.borrow().tip.position
+    }
+
+    pub fn walker(&self, from: Tip, end: LogPosition) -> Walker {
+        let log = self.log.borrow();
+        Walker::new(log.segments.clone(), Some(log.id), from, Some(end))
+    }
+
+    /// Those of all that is written.
+    pub fn epochs(&self) -> Epochs {
+        let mut epochs = self.contents.borrow().epochs.clone();
+        for (frame, _) in self.pipeline.borrow().frames() {
+            epochs.extend(frame.header.epoch, frame.header.end());
+        }
+        epochs
+    }
+
+    /// That of the next frame, if this store writes it.
+    pub fn epoch(&self) -> Epoch {
+        match self.config.role {
+            Role::Elected(epoch) => epoch,
+            Role::Master | Role::SyncMaster { .. } => self.contents.borrow().epochs.last(),
+            Role::Slave | Role::Standby => self.epochs().last(),
+        }
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.contents.borrow().is_blank()
+            && self
+                .pipeline
+                .borrow()
+                .frames()
+                .all(|(frame, _)| frame.table.is_empty())
+    }
+
+    /// A copy that has started from nothing lacks what retention had deleted, until it comes to the
+    /// snapshot.
+    pub fn is_whole(&self) -> bool {
+        !self.config.role.is_copy()
+            || self.contents.borrow().start >= self.log.borrow().segments[0].base
+    }
+
+    /// Whether the contents are free of all that may be taken back.
+    pub fn is_agreed(&self) -> bool {
+        self.log.borrow().agreed >= self.tip()
+    }
+
+    /// Whether a replica that has come this far will have the rest in a moment.
+    pub fn is_near(&self, held: LogPosition) -> bool {
+        const GROUPS: u64 = 4;
+        self.written() - held <= GROUPS * self.config.tuning.group_size as u64
+    }
+
+    /// A link is made again and again, and fails the same way each time.
+    pub fn log_refusal(&self, text: String) {
+        let last = &mut self.links.borrow_mut().refusal;
+        if last.as_ref() != Some(&text) {
+            tracing::error!("shard {}: {text}", self.id);
+            *last = Some(text);
+        }
+    }
+
+    /// Whether the next write must wait for syncs or for the index.
+    pub fn is_behind_with_writes(&self) -> bool {
+        self.log.borrow().unsynced() >= self.config.tuning.most_unsynced()
+            || self.signals.writes_paused.get()
+            || (self.has_page_backlog() && self.page_trouble.borrow().is_none())
     }
 
     pub fn has_failed(&self) -> bool {
@@ -154,6 +243,7 @@ impl Shared {
     /// Whether chores that only tidy up should run.
     pub fn is_steady(&self) -> bool {
         !(self.signals.closing.get() || self.signals.reindexing.get() || self.has_failed())
+            && self.is_agreed()
     }
 
     pub fn has_page_backlog(&self) -> bool {

@@ -54,6 +54,15 @@ impl Chores {
         chore.ops_in_flight -= 1;
     }
 
+    /// Drops every chore where it stands, as a kill would. Returns how many completions are still
+    /// to come.
+    pub fn abandon(self) -> usize {
+        self.running
+            .iter()
+            .map(|(_, chore)| chore.ops_in_flight)
+            .sum()
+    }
+
     /// Runs the chores until all of them wait, and returns the first time that one waits for.
     pub fn advance(&mut self, io: &mut dyn Io) -> Option<Instant> {
         let (owner, now) = (self.owner, io.now());

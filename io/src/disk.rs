@@ -1,4 +1,4 @@
-//! What a chore can await: file operations, conditions and the time.
+//! What a chore can await: file and socket operations, conditions and the time.
 
 use std::cell::{Cell, RefCell, RefMut};
 use std::future::poll_fn;
@@ -8,10 +8,10 @@ use std::rc::Rc;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use bytes::{Buf, Bytes};
+use bytes::{Buf, Bytes, BytesMut};
 
 use crate::clock::Now;
-use crate::handle::{File, FileRange, Mapping};
+use crate::handle::{File, FileRange, Mapping, Socket};
 use crate::op::{DirEntry, Op, Output, Space};
 
 /// What the kernel takes in one write.
@@ -113,6 +113,56 @@ impl Disk {
     /// Lets the core serve others for one turn.
     pub async fn pause(&self) {
         let _ = self.run(Op::Nothing).await;
+    }
+
+    /// Waits for bytes, and adds them to `buffer`, which must have room. The end of the stream is
+    /// an error.
+    pub async fn receive(&self, socket: &Socket, buffer: &mut BytesMut) -> io::Result<()> {
+        let len = buffer.len();
+        let fill = Op::Fill(socket.clone(), std::mem::take(buffer));
+        *buffer = expect!(Filled, self.run(fill).await?);
+        match buffer.len() > len {
+            true => Ok(()),
+            false => Err(io::Error::new(
+                io::ErrorKind::UnexpectedEof,
+                "the connection has ended",
+            )),
+        }
+    }
+
+    /// Sends some of `bytes` and then of `range`, which must be in memory, and takes that off them.
+    /// If the socket is full it waits for room, and returns with nothing sent.
+    pub async fn send_some(
+        &self,
+        socket: &Socket,
+        bytes: &mut Bytes,
+        range: Option<&mut FileRange>,
+    ) -> io::Result<()> {
+        let send = Op::Send(socket.clone(), bytes.clone(), range.as_deref().cloned());
+        let sent = match self.run(send).await {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                return self.run(Op::Writable(socket.clone())).await.map(drop);
+            }
+            sent => expect!(Count, sent?) as usize,
+        };
+        let of_bytes = sent.min(bytes.len());
+        bytes.advance(of_bytes);
+        if let Some(range) = range {
+            range.advance(sent - of_bytes);
+        }
+        Ok(())
+    }
+
+    pub async fn send(&self, socket: &Socket, mut bytes: Bytes) -> io::Result<()> {
+        while !bytes.is_empty() {
+            self.send_some(socket, &mut bytes, None).await?;
+        }
+        Ok(())
+    }
+
+    /// Ends a connection, and so what other chores await of it.
+    pub async fn shut_down(&self, socket: &Socket) {
+        let _ = self.run(Op::ShutDown(socket.clone())).await;
     }
 
     /// Opens an existing file for reading and writing.

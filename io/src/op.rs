@@ -4,7 +4,7 @@ use std::io;
 use std::ops::Deref;
 use std::path::PathBuf;
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 
 use crate::handle::{File, FileRange, Mapping, Socket};
 
@@ -26,6 +26,11 @@ pub enum Op {
     Receive(Socket),
     /// Waits until a send can make progress.
     Writable(Socket),
+    /// Waits for bytes, and adds them to the buffer's spare room: [`Output::Filled`].
+    Fill(Socket, BytesMut),
+    /// Sends as much as the socket takes now, of the bytes and then of the range.
+    Send(Socket, Bytes, Option<FileRange>),
+    ShutDown(Socket),
     Open(PathBuf),
     OpenFolder(PathBuf),
     Create(PathBuf),
@@ -84,6 +89,7 @@ pub enum Output {
     Entries(Vec<DirEntry>),
     Space(Space),
     Received(Received),
+    Filled(BytesMut),
 }
 
 #[derive(Debug)]

@@ -85,17 +85,21 @@ impl Catalog {
 
     /// Takes in the topics and groups that one shard's log knows.
     pub fn load(&self, metadata: &Metadata) {
-        let topics = (metadata.with_prefix(&[TOPIC_KEY]))
-            .map(|(_, json)| serde_json::from_slice(json).map(Entry::Topic));
-        let groups = (metadata.with_prefix(&[GROUP_KEY]))
-            .map(|(_, json)| serde_json::from_slice(json).map(Entry::Group));
-        for entry in topics.chain(groups) {
-            match entry {
-                Ok(entry) => self.publish(entry),
-                Err(error) => {
-                    tracing::error!("the log holds an unreadable topic or group: {error}")
-                }
-            }
+        let entries =
+            (metadata.with_prefix(&[TOPIC_KEY])).chain(metadata.with_prefix(&[GROUP_KEY]));
+        entries.for_each(|(key, json)| self.take_in(key, json));
+    }
+
+    /// Takes in one value of a log's metadata, if it is a topic or a group.
+    pub(crate) fn take_in(&self, key: &[u8], json: &[u8]) {
+        let entry = match key.first() {
+            Some(&TOPIC_KEY) => serde_json::from_slice(json).map(Entry::Topic),
+            Some(&GROUP_KEY) => serde_json::from_slice(json).map(Entry::Group),
+            _ => return,
+        };
+        match entry {
+            Ok(entry) => self.publish(entry),
+            Err(error) => tracing::error!("the log holds an unreadable topic or group: {error}"),
         }
     }
 

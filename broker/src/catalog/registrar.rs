@@ -159,6 +159,17 @@ impl Registrar {
         has_work
     }
 
+    pub fn into_callers(self) -> impl Iterator<Item = Caller> {
+        let committing = self
+            .committing
+            .into_iter()
+            .map(|(_, pending)| pending.caller);
+        let syncing = self.syncing.into_iter().map(|(_, pending)| pending.caller);
+        committing
+            .chain(syncing)
+            .chain(self.queued.into_iter().map(|(caller, _)| caller))
+    }
+
     fn finish(&mut self, pending: Pending, result: Result<(), Refusal>, replies: &mut Replies) {
         if result.is_ok() {
             self.catalog.publish(pending.entry);

@@ -214,6 +214,11 @@ impl Leases {
         self.wants_saving = true;
     }
 
+    pub fn into_callers(self) -> impl Iterator<Item = Caller> {
+        let saving = self.saving.into_iter().flat_map(|saving| saving.waiting);
+        saving.chain(self.waiting).map(|(caller, _)| caller)
+    }
+
     /// Starts to save what has changed. Returns whether the store has new work.
     pub fn advance(&mut self, store: &mut Store, now: Instant, replies: &mut Replies) -> bool {
         if self.saving.is_some() || !mem::take(&mut self.wants_saving) {

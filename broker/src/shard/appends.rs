@@ -73,7 +73,11 @@ impl Appends {
                 Ok(placements) => {
                     state.stored.messages += placements.len() as u64;
                     state.stored.bytes += waiting.bytes;
-                    Ok(Reply::Appended(SmallVec::from_slice(placements)))
+                    let placements = SmallVec::from_slice(placements);
+                    Ok(match commit.shortfall() {
+                        None => Reply::Appended(placements),
+                        Some(shortfall) => Reply::AppendedAlone(placements, shortfall),
+                    })
                 }
                 Err(error) => {
                     // The topic's copy may have been refused with it.
@@ -83,6 +87,10 @@ impl Appends {
             };
             replies.push((waiting.caller, reply));
         }
+    }
+
+    pub fn into_callers(self) -> impl Iterator<Item = Caller> {
+        self.waiting.into_iter().map(|waiting| waiting.caller)
     }
 
     pub fn stored(&self) -> Vec<(TopicId, Volume)> {

@@ -40,6 +40,10 @@ pub(super) fn commit(
         return Ok(Saved::Alone);
     }
     let offset = offset.min(store.bounds(queue).end);
+    if store.role().is_copy() {
+        reads.unlogged.insert((queue, group.clone()), offset);
+        return Err(WriteError::NotMaster);
+    }
     offsets::commit(store, queue, group, offset, now)?;
     Ok(match reads.leases.restart(queue, group, offset) {
         true => Saved::WithLedger,
@@ -76,6 +80,13 @@ impl Commits {
             Some(ticket) => self.0.push_back((ticket, Waiter::Read(read))),
             None => reads.add(read),
         }
+    }
+
+    pub fn into_callers(self) -> impl Iterator<Item = Caller> {
+        self.0.into_iter().map(|(_, waiter)| match waiter {
+            Waiter::Acknowledge(caller) => caller,
+            Waiter::Read(read) => read.caller(),
+        })
     }
 
     pub fn on_commit(&mut self, commit: &Commit, reads: &mut Reads, replies: &mut Replies) {

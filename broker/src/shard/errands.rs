@@ -1,5 +1,7 @@
 //! Requests that the store's own chores carry out: look-ups, and verdicts on held records.
 
+use std::time::Instant;
+
 use ringmq_engine::{LookUp, SettleError, Settlement, Store, WriteError};
 use ringmq_io::Io;
 use slab::Slab;
@@ -19,10 +21,15 @@ impl Errands {
         store: &mut Store,
         caller: Caller,
         settlement: Settlement,
+        now: Instant,
     ) -> Result<(), WriteError> {
-        store.settle(settlement, self.0.vacant_key())?;
+        store.settle(settlement, self.0.vacant_key(), now)?;
         self.0.insert(caller);
         Ok(())
+    }
+
+    pub fn into_callers(self) -> impl Iterator<Item = Caller> {
+        self.0.into_iter().map(|(_, caller)| caller)
     }
 
     pub fn collect(&mut self, store: &mut Store, replies: &mut Replies) {

@@ -2,6 +2,7 @@
 
 mod appends;
 mod commits;
+mod dissolve;
 mod errands;
 mod parked;
 mod pull_counts;
@@ -12,8 +13,8 @@ mod resets;
 use std::sync::Arc;
 use std::time::Instant;
 
-use ringmq_engine::{Commit, QueueId, Store, WriteError};
-use ringmq_io::{Completion, Io, earliest};
+use ringmq_engine::{Commit, QueueId, Role, Store, WriteError};
+use ringmq_io::{Io, earliest};
 
 use crate::catalog::Catalog;
 use crate::catalog::registrar::Registrar;
@@ -38,38 +39,55 @@ pub(crate) struct Shard {
     errands: Errands,
     commits: Commits,
     closers: Vec<Caller>,
+    /// Whether the catalog and the ledgers have been loaded from contents that can be trusted.
+    is_readable: bool,
+    /// An elected master takes requests only while its cluster says so.
+    pub is_shut: bool,
 }
 
 impl Shard {
     pub fn new(
-        mut store: Store,
+        store: Store,
         catalog: Arc<Catalog>,
         registrar: Option<Registrar>,
         now: Instant,
     ) -> Self {
-        catalog.load(&store.metadata());
-        for (queue, _) in (0..).map_while(|index| store.queue(index)) {
-            catalog.reserve_id_of(queue);
-        }
-        if let Err(error) = offsets::clamp_all(&mut store, now) {
-            tracing::warn!("cannot lower the offsets that are past their queue's end: {error}");
-        }
-        let mut reads = Reads::default();
-        reads.leases = Leases::load(&store);
-        Self {
+        let mut shard = Self {
+            is_shut: matches!(store.role(), Role::Elected(_)),
+            is_readable: false,
             store,
             catalog,
             registrar,
             appends: Appends::default(),
-            reads,
+            reads: Reads::default(),
             errands: Errands::default(),
             commits: Commits::default(),
             closers: Vec::new(),
+        };
+        shard.load_once_readable(now);
+        shard
+    }
+
+    /// The catalog never forgets, so it must not hear of a topic that may yet be taken back.
+    fn load_once_readable(&mut self, now: Instant) {
+        let (store, catalog) = (&mut self.store, &self.catalog);
+        if std::mem::replace(&mut self.is_readable, store.is_readable()) || !self.is_readable {
+            return;
+        }
+        catalog.load(&store.metadata());
+        for (queue, _) in (0..).map_while(|index| store.queue(index)) {
+            catalog.reserve_id_of(queue);
+        }
+        if !store.role().is_copy() {
+            if let Err(error) = offsets::clamp_all(store, now) {
+                tracing::warn!("cannot lower the offsets that are past their queue's end: {error}");
+            }
+            self.reads.leases = Leases::load(store);
         }
     }
 
-    pub fn complete(&mut self, completion: Completion) {
-        self.store.complete(completion);
+    pub fn store(&mut self) -> &mut Store {
+        &mut self.store
     }
 
     pub fn handle(&mut self, io: &dyn Io, caller: Caller, request: Request, replies: &mut Replies) {
@@ -87,6 +105,19 @@ impl Shard {
         replies: &mut Replies,
     ) -> Result<Option<Reply>, Refusal> {
         let (store, now) = (&mut self.store, io.now().instant);
+        match request {
+            Request::Report | Request::Close | Request::Abandon => {}
+            _ if self.is_shut || !self.is_readable => return Err(Refusal::NotReady),
+            Request::Borrow(_)
+            | Request::Return { .. }
+            | Request::ResetOffset { .. }
+            | Request::Change(_)
+                if store.role().is_copy() =>
+            {
+                return Err(WriteError::NotMaster.into());
+            }
+            _ => {}
+        }
         match request {
             Request::Append {
                 queue,
@@ -109,7 +140,7 @@ impl Shard {
                 let ticket = self.store.hold(queue, kind, record, due, now)?;
                 self.appends.await_commit(ticket, caller, queue, bytes);
             }
-            Request::Settle(settlement) => self.errands.settle(store, caller, settlement)?,
+            Request::Settle(settlement) => self.errands.settle(store, caller, settlement, now)?,
             Request::LookUp(asked) => self.errands.look_up(io, store, caller, asked),
             Request::Borrow(asked) => {
                 // A borrower keeps no offset of its own that would have to be turned.
@@ -198,6 +229,7 @@ impl Shard {
                 return Ok(Some(Reply::Offsets(listing)));
             }
             Request::Report => return Ok(Some(Reply::Report(self.report(now)))),
+            Request::Steer(_) => unreachable!("its seat takes these"),
             Request::Close => {
                 store.close();
                 self.closers.push(caller);
@@ -217,6 +249,7 @@ impl Shard {
     pub fn advance(&mut self, io: &mut dyn Io, replies: &mut Replies) -> Option<Instant> {
         loop {
             let deadline = self.store.advance(io);
+            self.load_once_readable(io.now().instant);
             let mut store_has_work = false;
             while let Some(commit) = self.store.next_commit() {
                 self.on_commit(&commit, replies);
@@ -224,6 +257,9 @@ impl Shard {
             }
             if let Some(registrar) = &mut self.registrar {
                 store_has_work |= registrar.advance(&mut self.store, io.now().instant, replies);
+            }
+            if !self.is_readable {
+                self.reads.refuse_all(&Refusal::NotReady, replies);
             }
             store_has_work |= self.reads.advance(io, &mut self.store, replies);
             store_has_work |=
@@ -250,6 +286,12 @@ impl Shard {
         self.commits.on_commit(commit, &mut self.reads, replies);
         for &queue in commit.queues() {
             self.reads.wake(queue);
+        }
+        if self.is_readable && self.store.role().is_copy() {
+            commit
+                .copied_values()
+                .for_each(|(key, value)| self.catalog.take_in(key, value));
+            self.reads.unlogged.clear();
         }
     }
 

@@ -47,6 +47,11 @@ impl Parked {
         callers.into_iter().filter_map(|caller| self.take(caller))
     }
 
+    pub fn take_all(&mut self) -> impl Iterator<Item = OpenPull> + use<> {
+        let by_deadline = std::mem::take(&mut self.by_deadline).into_iter();
+        Vec::from_iter(by_deadline.filter_map(|(_, caller)| self.take(caller))).into_iter()
+    }
+
     pub fn take_expired(&mut self, now: Instant) -> Option<OpenPull> {
         let &(_, caller) = self
             .by_deadline

@@ -1,8 +1,10 @@
 //! Answers pulls, borrowers and queries, once there is a message to give and its pages are in memory.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Instant;
 
+use ahash::AHashMap;
 use ringmq_engine::{QueueId, QueueOffset, ReadLimit, Records, Store, Unread};
 use ringmq_io::Io;
 use slab::Slab;
@@ -43,6 +45,9 @@ pub(super) struct Reads {
     pub pulled: PullCounts,
     pub resets: Resets,
     pub leases: Leases,
+    /// On a copy: the offsets that consumers have committed here since the master's last frame.
+    /// While it is gone, they keep a rebalance from repeating all that was consumed since.
+    pub unlogged: AHashMap<(QueueId, Arc<str>), QueueOffset>,
 }
 
 impl Reads {
@@ -65,6 +70,24 @@ impl Reads {
 
     pub fn wake(&mut self, queue: QueueId) {
         (self.ready).extend(self.parked.wake(queue).map(|open| (Read::Pull(open), 0)));
+    }
+
+    fn take_waiting(&mut self) -> impl Iterator<Item = Caller> + use<> {
+        let ready = std::mem::take(&mut self.ready).into_iter();
+        (self.parked.take_all().map(|open| open.caller)).chain(ready.map(|(read, _)| read.caller()))
+    }
+
+    pub fn refuse_all(&mut self, refusal: &Refusal, replies: &mut Replies) {
+        replies.extend(
+            self.take_waiting()
+                .map(|caller| (caller, Err(refusal.clone()))),
+        );
+    }
+
+    pub fn into_callers(mut self) -> impl Iterator<Item = Caller> {
+        let waiting = self.take_waiting();
+        let warming = self.warming.into_iter().map(|(_, (read, _))| read.caller());
+        waiting.chain(warming).chain(self.leases.into_callers())
     }
 
     /// Runs the reads that can go on, as far as this turn's share allows. Returns whether any did.
@@ -134,6 +157,11 @@ impl Reads {
                     Err(unread) => (Err(unread), read),
                 }
             }
+            Read::Query(_, queue, Query::GroupOffset(ref group))
+                if let Some(&offset) = self.unlogged.get(&(queue, group.clone())) =>
+            {
+                (Ok(Reply::GroupOffset(GroupOffset::Committed(offset))), read)
+            }
             Read::Query(_, queue, ref query) => {
                 (answer(store, &self.pulled, queue, query, now), read)
             }
@@ -162,7 +190,11 @@ impl Reads {
             .resets
             .take(pull.queue, &pull.group)
             .unwrap_or(pull.from);
-        let nearest = asked.clamp(bounds.start, bounds.end);
+        // A consumer may have come further at the master than a copy has.
+        let nearest = match store.role().is_copy() {
+            true => asked.max(bounds.start),
+            false => asked.clamp(bounds.start, bounds.end),
+        };
         let read = (nearest == pull.from).then(|| pulls::read(store, pull));
         let (records, passed) = read.transpose()?.unzip();
         let passed = passed.unwrap_or_default();
@@ -189,18 +221,28 @@ impl Reads {
             }
             Some(records) => (PullStatus::NothingNew, records.next, Vec::new()),
         };
+        // A page of the index that is not in memory is far behind too.
+        let is_far_behind =
+            pull.far_behind
+                .is_some_and(|limit| match store.stored(pull.queue, next) {
+                    Ok(stored) => {
+                        stored.is_some_and(|stored| store.position() - stored.position > limit)
+                    }
+                    Err(_) => true,
+                });
         Ok(Some(Reply::Pulled(Pulled {
             status,
             next,
             bounds,
             runs,
             passed,
+            is_far_behind,
         })))
     }
 }
 
 impl Read {
-    fn caller(&self) -> Caller {
+    pub fn caller(&self) -> Caller {
         match self {
             Self::Pull(open) => open.caller,
             Self::Borrow(caller, _) | Self::Query(caller, ..) => *caller,

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use ringmq_engine::{Config, FlushMode, Retention, Tuning};
+use ringmq_engine::{Config, FlushMode, Retention, Role, Tuning};
 use ringmq_io::sim::Faults;
 
 use crate::message;
@@ -30,6 +30,7 @@ impl Scenario {
         let limit = (random.u8(..3) == 0).then(|| random.u64(300..500) << 10);
         let size_cap = limit.filter(|_| random.u8(..3) == 0);
         let config = Config {
+            role: Role::Master,
             flush: match random.bool() {
                 true => FlushMode::Sync,
                 false => FlushMode::Async {

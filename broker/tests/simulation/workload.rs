@@ -78,6 +78,7 @@ pub fn pull(
             tag => Filter::by_tags(tag),
         },
         rivals: None,
+        far_behind: None,
         patience,
         commit: None,
     }))

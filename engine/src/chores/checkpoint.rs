@@ -59,12 +59,16 @@ async fn write(
 ) -> io::Result<u64> {
     shard.check_room_for_index(disk).await?;
     let file = disk.create(&folder.join(UNFINISHED)).await?;
-    let (reindexes, tip) = (shard.counters.borrow().reindexes, shard.log.borrow().tip);
+    let (reindexes, tip) = (
+        shard.counters.borrow().reindexes,
+        shard.log.borrow().committed,
+    );
     let begin = Begin {
         log: shard.log.borrow().id,
         tip,
         start: shard.contents.borrow().start,
         last_gap: shard.contents.borrow().last_gap,
+        epochs: shard.contents.borrow().epochs.clone(),
     };
     let mut at = Part::Begin(begin).write(disk, &file, 0).await?;
     at = write_queues(disk, shard, &file, at).await?;

@@ -40,7 +40,7 @@ pub(super) async fn in_index<T>(
 }
 
 /// Brings a range into memory. False if the disk cannot read it.
-async fn warm(disk: &Disk, range: &FileRange) -> bool {
+pub(super) async fn warm(disk: &Disk, range: &FileRange) -> bool {
     let mut failures = 0;
     while !range.is_resident() {
         match disk.warm(range.clone()).await.map_err(|error| error.kind()) {

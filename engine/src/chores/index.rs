@@ -7,7 +7,7 @@ use ringmq_io::Disk;
 use super::RETRY_AFTER;
 use crate::checkpoint;
 use crate::commitlog::frame::Tip;
-use crate::commitlog::walk::Walker;
+
 use crate::contents::Contents;
 use crate::cq::Index;
 use crate::cq::entry::Entry;
@@ -84,15 +84,7 @@ async fn read_log(disk: &Disk, shard: &Shared) -> Option<Contents> {
     while tip.position < shard.tip() {
         let is_near = shard.tip() - tip.position < 4 * tuning.group_size as u64;
         shard.signals.writes_paused.set(is_near);
-        let mut walker = {
-            let log = shard.log.borrow();
-            Walker::new(
-                log.segments.clone(),
-                Some(log.id),
-                tip,
-                Some(log.tip.position),
-            )
-        };
+        let mut walker = shard.walker(tip, shard.tip());
         let mut progress =
             Progress::new(shard.id, &walker.segments, tip.position, disk.now().instant);
         while let Some(step) = walker.next(disk).await {

@@ -78,7 +78,11 @@ pub(crate) async fn run(disk: &Disk, shard: &Shared, policy: &dyn RetentionPolic
                 shard.id
             ),
         }
-        rest = match delete_before_start(disk, shard).await {
+        let deleted = delete_before_start(disk, shard).await;
+        if matches!(deleted, Ok(1..)) {
+            forget_given_up(disk, shard);
+        }
+        rest = match deleted {
             Ok(0) if shard.shortage().is_none() => Duration::MAX,
             Ok(0) => RETRY_AFTER,
             Ok(_) => Duration::ZERO,
@@ -87,6 +91,29 @@ pub(crate) async fn run(disk: &Disk, shard: &Shared, policy: &dyn RetentionPolic
                 Duration::MAX
             }
         };
+    }
+}
+
+/// A copy deletes what its master has given up, and nothing else.
+pub(crate) async fn follow(disk: &Disk, shard: &Shared) {
+    loop {
+        disk.until(|| {
+            let start = shard.contents.borrow().start;
+            shard.is_steady()
+                && shard
+                    .log
+                    .borrow()
+                    .sealed()
+                    .first()
+                    .is_some_and(|oldest| oldest.base < start)
+        })
+        .await;
+        match delete_before_start(disk, shard).await {
+            Ok(1..) => continue,
+            Ok(0) => {}
+            Err(error) => tracing::warn!("shard {}: cannot delete a segment: {error}", shard.id),
+        }
+        disk.sleep(shard.config.tuning.retention_interval).await;
     }
 }
 
@@ -120,9 +147,10 @@ async fn choose_start(
         let (log, contents) = (shard.log.borrow(), shard.contents.borrow());
         let newest = |segment: &Segment| segment.record_times.map(|times| times.newest);
         let is_expired = |s: &&Segment| newest(s).is_none_or(|t| has_lived(t, rules.max_age, now));
-        let expired = log.segments[log.sealed().iter().take_while(is_expired).count()].base;
+        let (segments, sealed) = (log.settled(), log.settled().len() - 1);
+        let expired = segments[segments[..sealed].iter().take_while(is_expired).count()].base;
         // Deleting less than this would free less than its snapshot writes.
-        let mut starts = log.segments[1..=log.sealed().len()].iter().map(|s| s.base);
+        let mut starts = segments[1..].iter().map(|s| s.base);
         let least = starts.find(|&start| start - contents.start > 2 * shard.snapshot_len());
         let oldest = least.map(|_| newest(&log.segments[0]).unwrap_or_default());
         let is_oldest = shard.folder.offer_oldest(shard.id, oldest);
@@ -146,7 +174,7 @@ async fn choose_start(
         }
     };
     let limit = match (is_forced, is_crowded) {
-        (true, _) => shard.log.borrow().active().base,
+        (true, _) => shard.log.borrow().settled().last()?.base,
         (false, true) => expired,
         (false, false) => wish,
     };
@@ -216,8 +244,12 @@ async fn delete_before_start(disk: &Disk, shard: &Shared) -> io::Result<usize> {
     // It deletes the index files that lead only into these segments.
     signals.wants_checkpoint.set(true);
     shard.forget_past_damage();
-    for key in &shard.contents.borrow().metadata.given_up_before(start) {
+    Ok(dead)
+}
+
+fn forget_given_up(disk: &Disk, shard: &Shared) {
+    let contents = shard.contents.borrow();
+    for key in &contents.metadata.given_up_before(contents.start) {
         (shard.groups.borrow_mut()).note(&[Note::Delete { key }], disk.now().instant);
     }
-    Ok(dead)
 }

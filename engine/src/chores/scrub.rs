@@ -6,7 +6,7 @@ use ringmq_io::Disk;
 
 use super::RETRY_AFTER;
 use crate::commitlog::frame::Tip;
-use crate::commitlog::walk::{Step, Walker};
+use crate::commitlog::walk::Step;
 use crate::damage::DamageKind;
 use crate::ids::LogPosition;
 use crate::shared::Shared;
@@ -43,10 +43,7 @@ async fn recheck_damage(disk: &Disk, shard: &Shared) {
 /// Returns where to go on from.
 async fn check_stride(disk: &Disk, shard: &Shared, mut from: Tip, end: LogPosition) -> Tip {
     from.position = from.position.max(shard.contents.borrow().start);
-    let mut walker = {
-        let log = shard.log.borrow();
-        Walker::new(log.segments.clone(), Some(log.id), from, Some(end))
-    };
+    let mut walker = shard.walker(from, end);
     let (mut checked, mut damage) = (0, Vec::new());
     while checked < STRIDE
         && let Some(step) = walker.next(disk).await

@@ -24,7 +24,8 @@ pub(crate) async fn run(disk: &Disk, shard: &Shared, interval: Duration) {
         .await;
 
         // Only writes that had completed before the sync began are covered by it.
-        let (target, started) = (shard.tip(), disk.now().instant);
+        let (target, started) = (shard.written(), disk.now().instant);
+        shard.signals.syncing_since.set(Some(started));
         let files: Vec<_> = {
             let log = shard.log.borrow();
             let dirty = (log.segments.iter()).filter(|s| s.end() > log.durable && s.base < target);
@@ -35,6 +36,7 @@ pub(crate) async fn run(disk: &Disk, shard: &Shared, interval: Duration) {
                 return shard.fail("sync the log", &error);
             }
         }
+        shard.signals.syncing_since.set(None);
         if !shard.has_failed() {
             shard.log.borrow_mut().durable = target;
         }
@@ -49,8 +51,9 @@ pub(crate) async fn write_back(disk: &Disk, shard: &Shared) {
     let mut handed = LogPosition(0);
     loop {
         let from = || handed.max(shard.log.borrow().durable);
-        disk.until(|| shard.tip() - from() >= WRITEBACK_STEP).await;
-        let (from, tip) = (from(), shard.tip());
+        disk.until(|| shard.written() - from() >= WRITEBACK_STEP)
+            .await;
+        let (from, tip) = (from(), shard.written());
         let segment = shard.log.borrow().segment_at(from).cloned();
         let Some(segment) = segment else {
             handed = tip;

@@ -1,18 +1,22 @@
-//! Writes one group after another as frames, and commits them.
+//! Writes one group after another as frames.
 
-use std::io;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use ringmq_io::{Disk, earliest};
 
+use super::commit;
 use crate::commitlog::Place;
 use crate::commitlog::frame::{Header, frame_len};
+use crate::commitlog::walk::Frame;
 use crate::config::FlushMode;
 use crate::error::WriteError;
 use crate::flush::Commit;
 use crate::flush::draft::Draft;
-use crate::flush::group::{Ending, Group, Sealed};
+use crate::flush::group::{Group, Sealed};
+use crate::flush::pipeline::{OwnGroup, Pending};
 use crate::ids::LogPosition;
+use crate::role::Role;
 use crate::shared::Shared;
 
 /// A log that has been idle this long gets an empty frame. Its header vouches for the frame before
@@ -29,7 +33,10 @@ pub(crate) async fn run(disk: &Disk, shard: &Shared) {
         disk.when(|| due(shard, disk.now().instant, last_write))
             .await;
         let (number, mut group) = shard.groups.borrow_mut().take();
-        shard.signals.writing_since.set(group.due);
+        // The time that a group has waited for replicas says nothing of the disk.
+        let is_alone = shard.config.role == Role::Master;
+        let since = group.due.filter(|_| is_alone).unwrap_or(disk.now().instant);
+        shard.signals.writing_since.set(Some(since));
         carry_metadata(shard, &mut group);
 
         let watcher = group.watcher.take();
@@ -60,21 +67,35 @@ pub(crate) async fn run(disk: &Disk, shard: &Shared) {
         if written.is_ok() {
             last_write = disk.now().instant;
         }
-        let (end, placements, queues) = match written {
-            Ok(sealed) => (Ok(sealed.header.end()), sealed.placements, sealed.queues),
-            Err(error) => (Err(error), Vec::new(), Vec::new()),
+        let (frame, end, placements, queues) = match written {
+            Ok(Sealed {
+                header,
+                table,
+                placements,
+                queues,
+            }) => (
+                Some(Frame { header, table }),
+                Ok(header.end()),
+                placements,
+                queues,
+            ),
+            Err(error) => (None, Err(error), Vec::new(), Vec::new()),
         };
-        if let Some(watcher) = watcher {
-            let notes = end.clone().map(drop);
-            let records = refusal.clone().map_or(notes.clone(), Err);
-            watcher.set(Some(Ending { notes, records }));
-        }
-        shard.groups.borrow_mut().end(Commit {
+        let commit = Commit {
             group: number,
             end,
             placements: refusal.map_or(Ok(placements), Err),
             queues,
+            shortfall: None,
+            copied_table: Vec::new(),
+        };
+        let (since, group) = (disk.now().instant, Some(OwnGroup { commit, watcher }));
+        shard.pipeline.borrow_mut().pending.push_back(Pending {
+            frame,
+            since,
+            group,
         });
+        commit::advance(shard, since);
         shard.signals.writing_since.set(None);
     }
 }
@@ -86,9 +107,10 @@ fn due(shard: &Shared, now: Instant, last_write: Instant) -> Option<Instant> {
         .map(|_| last_write + IDLE_AFTER);
     let upkeep = signals.carry_from.borrow().is_some() || (log.wants_roll && log.spare().is_some());
     let due = earliest(shard.groups.borrow().due(now), vouching).or(upkeep.then_some(now))?;
-    let must_wait = log.unsynced() >= 4 * shard.config.tuning.unsynced_bytes
-        || signals.writes_paused.get()
-        || (shard.has_page_backlog() && shard.page_trouble.borrow().is_none());
+    let pipeline = shard.pipeline.borrow();
+    let must_wait = shard.is_behind_with_writes()
+        || pipeline.is_full()
+        || (signals.carry_from.borrow().is_some() && !pipeline.pending.is_empty());
     let hurry = upkeep || signals.closing.get();
     (shard.has_failed() || !must_wait).then_some(if hurry { now } else { due })
 }
@@ -137,76 +159,70 @@ async fn write(
     let (file, at, header) = {
         let log = shard.log.borrow();
         let segment = log.segment_at(position).expect("a place is in a segment");
-        let header = Header::after(log.id, log.tip, position, log.durable, started.unix);
+        let header = Header {
+            epoch: shard.epoch(),
+            ..Header::after(log.id, log.tip, position, log.durable, started.unix)
+        };
         (segment.file.clone(), position - segment.base, header)
     };
-    let stamp = shard.config.stamp;
-    let sealed = group.seal(
-        header,
-        shard.id,
-        &shard.contents.borrow().index,
-        stamp,
-        draft,
-    );
+    let sealed = {
+        let (mut pipeline, contents) = (shard.pipeline.borrow_mut(), shard.contents.borrow());
+        pipeline.note_ends();
+        let end_of =
+            |queue| (pipeline.end_of(queue)).unwrap_or_else(|| contents.index.bounds(queue).end);
+        group.seal(header, shard.id, end_of, shard.config.stamp, draft)
+    };
     let with_sync = shard.config.flush == FlushMode::Sync;
-    if with_sync {
-        add_zeros(shard, &sealed.header, draft);
-    }
+    draft.add_zeros(zeros_after(shard, position..sealed.header.end()));
     let write = async |pieces| disk.write_pieces(&file, at, pieces, with_sync).await;
     let written = draft.write(2 * shard.config.tuning.group_size, write).await;
     if let Err(error) = written {
         shard.fail("write the log", &error);
     }
     shard.check_failure()?;
-    commit(
-        shard,
-        &sealed,
-        with_sync.then(|| disk.now().instant - started.instant),
-    );
-    shard.check_failure().map(|()| sealed)
-}
-
-/// The first sync of a preallocated block must also save the file system's record of it, which
-/// takes about as long again. So a small frame that starts on new blocks claims many at once.
-fn add_zeros(shard: &Shared, header: &Header, frame: &mut Draft) {
-    let (mut log, zeros) = (shard.log.borrow_mut(), shard.config.tuning.zeroed_ahead);
-    if header.end() > log.zeroed_to
-        && frame.len() * FRAMES_PER_ZEROING <= zeros
-        && log.shortage.is_none()
-        && let Some(segment) = log.segment_at(header.position)
-    {
-        log.zeroed_to = (header.end() + zeros as u64).min(segment.end());
-        frame.add_zeros((log.zeroed_to - header.end()) as usize);
-    }
-}
-
-fn commit(shard: &Shared, sealed: &Sealed, sync_time: Option<Duration>) {
-    let (header, unvouched) = (&sealed.header, &shard.signals.unvouched);
-    let (mut log, mut counters) = (shard.log.borrow_mut(), shard.counters.borrow_mut());
-    log.extend(header);
-    if let Some(sync_time) = sync_time {
-        log.durable = header.end();
-        counters.sync_micros.record(sync_time.as_micros() as u64);
-    }
+    note_written(shard, [sealed.header], disk.now().instant - started.instant);
     if !sealed.placements.is_empty() {
-        counters
-            .group_records
-            .record(sealed.placements.len() as u64);
+        let records = sealed.placements.len() as u64;
+        shard.counters.borrow_mut().group_records.record(records);
     }
+    let (header, unvouched) = (&sealed.header, &shard.signals.unvouched);
     if sealed.table.is_empty() {
         unvouched.update(|end| end.filter(|&end| end > header.durable));
     } else {
         unvouched.set(Some(header.end()));
     }
-    if shard
-        .contents
-        .borrow_mut()
-        .apply(header, &sealed.table)
-        .is_some()
+    Ok(sealed)
+}
+
+/// The first sync of a preallocated block must also save the file system's record of it, which
+/// takes about as long again. So a small synced write that starts on new blocks claims many at once.
+pub(super) fn zeros_after(shard: &Shared, written: Range<LogPosition>) -> usize {
+    let (mut log, zeros) = (shard.log.borrow_mut(), shard.config.tuning.zeroed_ahead);
+    if shard.config.flush == FlushMode::Sync
+        && written.end > log.zeroed_to
+        && (written.end - written.start) as usize * FRAMES_PER_ZEROING <= zeros
+        && log.shortage.is_none()
+        && let Some(segment) = log.segment_at(written.start)
     {
-        shard.fail(
-            "index a frame",
-            &io::Error::other("segments have changed under it"),
-        );
+        log.zeroed_to = (written.end + zeros as u64).min(segment.end());
+        return (log.zeroed_to - written.end) as usize;
+    }
+    0
+}
+
+/// Moves the tip past the frames of one write, which `took` so long.
+pub(super) fn note_written(
+    shard: &Shared,
+    headers: impl IntoIterator<Item = Header>,
+    took: Duration,
+) {
+    let mut log = shard.log.borrow_mut();
+    for header in headers {
+        log.extend(&header);
+        shard.links.borrow().offer(&header);
+    }
+    if shard.config.flush == FlushMode::Sync {
+        log.durable = log.tip.position;
+        (shard.counters.borrow_mut().sync_micros).record(took.as_micros() as u64);
     }
 }

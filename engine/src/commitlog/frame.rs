@@ -10,7 +10,7 @@ use crc32c::crc32c;
 use ringmq_io::UnixMillis;
 use serde::{Deserialize, Serialize};
 
-use crate::ids::LogPosition;
+use crate::ids::{Epoch, LogPosition};
 
 /// The version of all that is stored under `commitlog/`.
 pub const FORMAT_VERSION: u16 = 2;
@@ -38,15 +38,18 @@ pub(crate) struct Header {
     /// All before this was on the disk when the frame was written.
     pub durable: LogPosition,
     pub time: UnixMillis,
-    /// The term of the master that wrote the frame; 0 on a single node.
-    pub epoch: u32,
+    /// That of the master that wrote the frame.
+    pub epoch: Epoch,
     pub previous_crc: u32,
     pub len: u32,
     pub table_len: u32,
     pub table_crc: u32,
 }
 
-pub(crate) fn frame_len(table_len: usize, records_len: usize) -> usize {
+/// Where the empty frame that starts a log ends.
+pub(crate) const FIRST_FRAME_END: LogPosition = LogPosition(frame_len(0, 0) as u64);
+
+pub(crate) const fn frame_len(table_len: usize, records_len: usize) -> usize {
     2 * (HEADER_LEN + table_len) + records_len
 }
 
@@ -66,7 +69,7 @@ impl Header {
             durable,
             // Times never go back, so that queues can be searched by time.
             time: time.max(tip.time),
-            epoch: 0,
+            epoch: Epoch(0),
             previous_crc: tip.crc,
             len: frame_len(0, 0) as u32,
             table_len: 0,
@@ -83,7 +86,7 @@ impl Header {
         for field in [self.log.0, self.position.0, self.durable.0, self.time.0] {
             out.put_u64_le(field);
         }
-        for field in [self.epoch, self.previous_crc, self.len, self.table_len] {
+        for field in [self.epoch.0, self.previous_crc, self.len, self.table_len] {
             out.put_u32_le(field);
         }
         out.put_u32_le(self.table_crc);
@@ -107,7 +110,7 @@ impl Header {
             position: LogPosition(rest.get_u64_le()),
             durable: LogPosition(rest.get_u64_le()),
             time: UnixMillis(rest.get_u64_le()),
-            epoch: rest.get_u32_le(),
+            epoch: Epoch(rest.get_u32_le()),
             previous_crc: rest.get_u32_le(),
             len: rest.get_u32_le(),
             table_len: rest.get_u32_le(),

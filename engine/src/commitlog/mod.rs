@@ -1,8 +1,9 @@
 //! One shard's append-only commit log: a chain of frames in preallocated segments.
 //!
-//! Invariant: `durable <= tip`. One frame is written at a time, and the tip moves only when its
+//! Invariant: `durable <= tip` and `committed <= tip`. One frame is written at a time, and the tip moves only when its
 //! write has completed. Frames never span segments, and no byte before the tip is written again.
 
+pub(crate) mod epochs;
 pub(crate) mod frame;
 pub(crate) mod held;
 pub(crate) mod segment;
@@ -15,8 +16,8 @@ use std::sync::Arc;
 
 use ringmq_io::{Disk, FileRange};
 
-use crate::ids::LogPosition;
-use frame::{Header, LogId, Tip};
+use crate::ids::{Epoch, LogPosition};
+use frame::{HEADER_LEN, Header, LogId, Tip};
 use segment::Segment;
 
 /// Starts a chain of frames in a new segment at `base`: a new log, or one that goes on after
@@ -25,22 +26,45 @@ pub(crate) async fn start_chain(
     disk: &Disk,
     folder: &Path,
     log: LogId,
-    after: Tip,
+    (after, epoch): (Tip, Epoch),
     base: LogPosition,
     size: u64,
 ) -> io::Result<(Segment, Tip)> {
-    let header = Header::after(log, after, base, base, disk.now().unix);
+    let header = Header {
+        epoch,
+        ..Header::after(log, after, base, base, disk.now().unix)
+    };
     let frame = [header.encode(); 2].concat();
     let segment = Segment::create(disk, folder, base, size, frame.into()).await?;
     Ok((segment, header.tip()))
+}
+
+/// Whether the log has the very frame that ends at `tip`, and so all that led to it.
+pub(crate) async fn has_tip(disk: &Disk, segments: &[Segment], tip: Tip) -> bool {
+    let at = LogPosition(tip.position.0.saturating_sub(HEADER_LEN as u64));
+    let Some(Segment { file, base, .. }) =
+        segment::index_holding(segments, at).map(|index| &segments[index])
+    else {
+        return false;
+    };
+    let bytes = disk
+        .read(file, at - *base, HEADER_LEN)
+        .await
+        .unwrap_or_default();
+    Header::decode(&bytes).is_some_and(|header| header.tip() == tip)
 }
 
 pub(crate) struct Log {
     pub id: LogId,
     /// Oldest first. The last may be a spare, prepared ahead of need.
     pub segments: Vec<Segment>,
-    /// The commit position: what is before it may be acknowledged and read.
+    /// The end of what is written.
     pub tip: Tip,
+    /// The commit position: what is before it is indexed, and may be acknowledged.
+    pub committed: Tip,
+    /// No master will go on without what is before this. It is behind the commit position only
+    /// where a role [may lose its tail](crate::Role::may_lose_tail), and nothing is read then.
+    pub agreed: LogPosition,
     pub durable: LogPosition,
     /// The end of the zeros that were last written ahead of the tip.
     pub zeroed_to: LogPosition,
@@ -69,6 +93,8 @@ impl Log {
             id,
             segments,
             tip,
+            committed: tip,
+            agreed: tip.position,
             durable: tip.position,
             zeroed_to: tip.position,
             shortage: None,
@@ -91,6 +117,13 @@ impl Log {
     /// The segments before the active one.
     pub fn sealed(&self) -> &[Segment] {
         &self.segments[..self.segments.len() - 1 - usize::from(self.spare().is_some())]
+    }
+
+    /// The segments up to the one that holds the last committed frame.
+    pub fn settled(&self) -> &[Segment] {
+        &self.segments[..self
+            .segments
+            .partition_point(|s| s.base < self.committed.position)]
     }
 
     pub fn segment_at(&self, position: LogPosition) -> Option<&Segment> {

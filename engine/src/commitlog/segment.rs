@@ -81,6 +81,17 @@ impl Segment {
         disk.sync_folder(folder).await
     }
 
+    /// The same segment, durably longer.
+    pub async fn grow_to(&self, disk: &Disk, end: LogPosition) -> io::Result<Self> {
+        disk.allocate(&self.file, end - self.base).await?;
+        disk.sync(&self.file).await?;
+        let grown = Self::map(disk, self.file.clone(), self.base, end - self.base).await?;
+        Ok(Self {
+            record_times: self.record_times,
+            ..grown
+        })
+    }
+
     async fn map(disk: &Disk, file: File, base: LogPosition, size: u64) -> io::Result<Self> {
         Ok(Self {
             base,

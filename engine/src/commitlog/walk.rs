@@ -52,7 +52,21 @@ pub enum RecordPlace {
     Held(HeldKey),
 }
 
+/// Whether `table` is the one that `header` names.
+fn is_table_of(header: &Header, table: &[u8]) -> bool {
+    crc_of(table) == header.table_crc && table::is_valid(table, header.records().len())
+}
+
 impl Frame {
+    /// The frame with whichever copy of its table is whole in its `bytes`.
+    pub fn in_bytes(header: Header, bytes: &[u8]) -> Option<Self> {
+        let mut copies = [HEADER_LEN, header.records().end]
+            .into_iter()
+            .map(|at| &bytes[at..][..header.table_len as usize]);
+        let table = copies.find(|table| is_table_of(&header, table))?.to_vec();
+        Some(Self { header, table })
+    }
+
     pub fn records(&self) -> impl Iterator<Item = RecordSlot> {
         let mut next = self.header.position + self.header.records().start as u64;
         let records = table::items(&self.table).flat_map(|item| {
@@ -172,7 +186,7 @@ impl Walker {
         for at in [HEADER_LEN, header.records().end] {
             let at = header.position + at as u64;
             let table = self.read(disk, at, header.table_len as usize).await;
-            if crc_of(table) == header.table_crc && table::is_valid(table, header.records().len()) {
+            if is_table_of(&header, table) {
                 let table = table.to_vec();
                 return Some(Step::Frame(Frame { header, table }));
             }

@@ -11,7 +11,7 @@ use super::draft::Draft;
 use crate::commitlog::frame::{Header, frame_len};
 use crate::commitlog::held::{HeldEntry, HeldKey};
 use crate::commitlog::table::{self, HELD_LEN, Note, RUN_LEN, Run, slot_len};
-use crate::cq::Index;
+
 use crate::crc::{crc_of, crc_with};
 use crate::error::WriteError;
 use crate::held::envelope::Envelope;
@@ -160,7 +160,7 @@ impl Group {
         self,
         mut header: Header,
         shard: ShardId,
-        index: &Index,
+        end_of: impl Fn(QueueId) -> QueueOffset,
         stamp: Stamp,
         frame: &mut Draft,
     ) -> Sealed {
@@ -192,7 +192,7 @@ impl Group {
             let (queue, _, kind) = members[0];
             if queues.last() != Some(&queue) {
                 queues.push(queue);
-                offset = index.bounds(queue).end;
+                offset = end_of(queue);
             }
             let run = Run {
                 kind,

@@ -2,6 +2,7 @@
 
 pub(crate) mod draft;
 pub(crate) mod group;
+pub(crate) mod pipeline;
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -9,7 +10,7 @@ use std::time::Instant;
 
 use ringmq_io::earliest;
 
-use crate::commitlog::table::Note;
+use crate::commitlog::table::{self, Item, Note};
 use crate::error::WriteError;
 use crate::ids::{LogPosition, Placement, QueueId};
 use group::Group;
@@ -30,6 +31,16 @@ pub struct Commit {
     /// A full disk refuses a group's records and still takes its notes.
     pub(crate) placements: Result<Vec<Placement>, WriteError>,
     pub(crate) queues: Vec<QueueId>,
+    pub(crate) shortfall: Option<Shortfall>,
+    /// The table of a frame that came from another store.
+    pub(crate) copied_table: Vec<u8>,
+}
+
+/// Why a [`crate::Role::SyncMaster`] has committed what no replica holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shortfall {
+    NoReplica,
+    TimedOut,
 }
 
 impl Commit {
@@ -51,6 +62,18 @@ impl Commit {
     /// The group is on the disk once the durable position has come this far.
     pub fn end(&self) -> Result<LogPosition, WriteError> {
         self.end.clone()
+    }
+
+    pub fn shortfall(&self) -> Option<Shortfall> {
+        self.shortfall
+    }
+
+    /// The keys and values that another store has put.
+    pub fn copied_values(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        table::items(&self.copied_table).filter_map(|item| match item {
+            Item::Note(Note::Put { key, value }) => Some((key, value)),
+            _ => None,
+        })
     }
 
     /// The queues that grew.

@@ -1,6 +1,8 @@
 //! Opens one shard: loads its checkpoint if there is a usable one, replays the log from there,
 //! cuts a torn tail, and makes what is left durable.
 
+mod copy;
+pub(crate) mod marks;
 pub(crate) mod progress;
 pub(crate) mod scan;
 pub(crate) mod tail;
@@ -13,7 +15,7 @@ use crate::checkpoint::{self, Checkpoint};
 use crate::commitlog::frame::{FORMAT_VERSION, LogId, Tip};
 use crate::commitlog::segment::{self, Segment};
 use crate::commitlog::walk::{Frame, Gap, Step, Walker};
-use crate::commitlog::{Log, start_chain};
+use crate::commitlog::{Log, has_tip, start_chain};
 use crate::config::Config;
 use crate::contents::Contents;
 use crate::cq::pages::Pages;
@@ -21,7 +23,9 @@ use crate::damage::{Damage, DamageKind};
 use crate::error::{InPath, OpenError};
 use crate::files::list_if_present;
 use crate::folder::DataFolder;
-use crate::ids::{LogPosition, ShardId};
+use crate::ids::{Epoch, LogPosition, ShardId};
+use crate::replication::wire::Reshape;
+use marks::Marks;
 use progress::Progress;
 use scan::Scan;
 
@@ -34,6 +38,14 @@ pub(crate) struct Recovered {
     pub scrubbed: Tip,
     /// Whether the last frames hold something and no header vouches for them.
     pub needs_vouching: bool,
+}
+
+/// What a store that is opened again without a restart still knows of its log.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Known {
+    pub durable: LogPosition,
+    pub agreed: LogPosition,
+    pub reshape: Option<Reshape>,
 }
 
 pub(crate) struct Recovery<'a> {
@@ -49,47 +61,78 @@ struct Replayed {
     contents: Contents,
     gaps: Vec<Gap>,
     needs_vouching: bool,
+    last_frame_end: LogPosition,
 }
 
 impl Recovery<'_> {
-    /// `spare_id` serves if not one frame is left to tell the log's own.
-    pub async fn run(&self, spare_id: LogId) -> Result<Recovered, OpenError> {
+    /// For a copy that has lost the end of its log, it gives the position up to which that is whole.
+    async fn recover(
+        &self,
+        spare_id: LogId,
+        known: Known,
+        marks: &Marks,
+    ) -> Result<Result<Recovered, LogPosition>, OpenError> {
+        let (role, distrust) = (self.config.role, self.distrust(marks));
         let (segments, id) = self.open_segments().await?;
         let (mut damage, mut scrubbed) = Default::default();
-        let (mut checkpointed, mut durable) = Default::default();
-        let mut replayed = None;
-        if let Some(mut saved) = self.read_checkpoint(id).await {
+        let (mut checkpointed, mut covered) = Default::default();
+        let (mut replayed, mut saved) = (None, self.read_checkpoint(id).await);
+        if let Some(tip) = saved.as_ref().map(|saved| saved.begin.tip)
+            && role.is_copy()
+            && !has_tip(self.disk, &segments, tip).await
+        {
+            saved = self.ignore_checkpoint("the log has lost what it knows of");
+        }
+        if let Some(mut saved) = saved {
             (damage, scrubbed) = (std::mem::take(&mut saved.end.damage), saved.end.scrubbed);
-            (checkpointed, durable) = ((saved.begin.tip.position, saved.len), saved.end.covers);
+            (checkpointed, covered) = ((saved.begin.tip.position, saved.len), saved.end.covers);
             if self.has_frames_back(&saved, &damage, &segments).await {
                 damage = Damage::default();
                 self.ignore_checkpoint::<()>("frames that it takes for lost are back");
             } else {
-                replayed = self.replay_from(saved, segments.clone()).await?;
+                let scan = |walker| Scan::new(walker, known.durable.max(covered), distrust);
+                replayed = self.replay_from(saved, segments.clone(), scan).await?;
             }
         }
         let replayed = match replayed {
             Some(replayed) => replayed,
             None => {
                 checkpointed = Default::default();
-                self.replay_all(segments, id, durable).await?
+                let walker = Walker::new(segments, id, Tip::default(), None);
+                self.replay_all(Scan::new(walker, known.durable.max(covered), distrust))
+                    .await?
             }
         };
-        let Replayed { scan, contents, .. } = replayed;
-        let log = self.settle(scan, spare_id).await;
-        let log = log.in_path(&self.folder.log(self.shard))?;
+        let Replayed {
+            scan, mut contents, ..
+        } = replayed;
+        if role.is_copy() && scan.ends_in_gap {
+            return Ok(Err(replayed.last_frame_end));
+        }
+        let epoch = contents.epochs.last();
+        let log = self.settle(scan, spare_id, epoch).await;
+        let mut log = log.in_path(&self.folder.log(self.shard))?;
+        contents.epochs.extend(epoch, log.tip.position);
+        if role.may_lose_tail() {
+            // Checkpoints are made only of what is agreed.
+            log.agreed = known.agreed.max(covered).min(log.tip.position);
+        }
         for Gap { blame, .. } in replayed.gaps {
             let base = segment::base_for(&log.segments, contents.start, blame);
             Damage::add(&mut damage, base, blame, DamageKind::Frames);
         }
-        Ok(Recovered {
+        Ok(Ok(Recovered {
             log,
             contents,
             damage,
             checkpointed,
             scrubbed,
-            needs_vouching: replayed.needs_vouching,
-        })
+            needs_vouching: replayed.needs_vouching && !role.is_copy(),
+        }))
+    }
+
+    pub fn distrust(&self, marks: &Marks) -> u64 {
+        u64::from(marks.is_copying) * self.config.tuning.most_unsynced()
     }
 
     /// The segments, and the log's id if one of them tells it. Changes nothing.
@@ -160,6 +203,7 @@ impl Recovery<'_> {
         &self,
         saved: Checkpoint,
         mut segments: Vec<Segment>,
+        scan: impl FnOnce(Walker) -> Scan,
     ) -> Result<Option<Replayed>, OpenError> {
         let (begin, mut contents, end) = (saved.begin, saved.contents, saved.end);
         let folder = self.folder.index(self.shard);
@@ -178,21 +222,14 @@ impl Recovery<'_> {
             }
         }
         let walker = Walker::new(segments, Some(begin.log), begin.tip, None);
-        let replayed = self
-            .replay(walker, contents, end.covers, end.covers)
-            .await?;
+        let replayed = self.replay(scan(walker), contents, end.covers).await?;
         if replayed.contents.start > begin.tip.position {
             return Ok(self.ignore_checkpoint("it is older than the log's start"));
         }
         Ok(Some(replayed))
     }
 
-    async fn replay_all(
-        &self,
-        segments: Vec<Segment>,
-        id: Option<LogId>,
-        durable: LogPosition,
-    ) -> Result<Replayed, OpenError> {
+    async fn replay_all(&self, scan: Scan) -> Result<Replayed, OpenError> {
         let (folder, contents) = (self.folder.index(self.shard), self.new_contents());
         let cleared = async {
             // The checkpoint must be gone for good before any page that it names is replaced.
@@ -206,27 +243,26 @@ impl Recovery<'_> {
             self.disk.sync_folder(&folder).await
         };
         cleared.await.in_path(&folder)?;
-        let walker = Walker::new(segments, id, Tip::default(), None);
-        self.replay(walker, contents, durable, LogPosition(0)).await
+        self.replay(scan, contents, LogPosition(0)).await
     }
 
     /// `contents` may already have records from before `known`.
     async fn replay(
         &self,
-        walker: Walker,
+        mut scan: Scan,
         mut contents: Contents,
-        durable: LogPosition,
         known: LogPosition,
     ) -> Result<Replayed, OpenError> {
         let (disk, path) = (self.disk, self.folder.log(self.shard));
-        let (from, now) = (walker.tip.position, disk.now());
-        let mut progress = Progress::new(self.shard, &walker.segments, from, now.instant);
-        let mut scan = Scan::new(walker, durable);
+        let (from, now) = (scan.tip.position, disk.now());
+        let mut progress = Progress::new(self.shard, &scan.walker.segments, from, now.instant);
+        let mut last_frame_end = from;
         let (mut gaps, mut needs_vouching, mut can_write_pages) = (Vec::new(), false, true);
         while let Some(step) = scan.next(disk).await.in_path(&path)? {
             let repeated = contents.replay(&step);
             match step {
                 Step::Frame(frame) => {
+                    last_frame_end = frame.header.end();
                     let position = frame.header.position;
                     if let Some(queue) = repeated.filter(|_| position >= known) {
                         return Err(OpenError::Conflict {
@@ -280,17 +316,19 @@ impl Recovery<'_> {
             contents,
             gaps,
             needs_vouching,
+            last_frame_end,
         })
     }
 
     /// Makes the log durable up to its tip and empty after it, with at most one spare.
-    async fn settle(&self, scan: Scan, spare_id: LogId) -> io::Result<Log> {
+    async fn settle(&self, scan: Scan, spare_id: LogId, epoch: Epoch) -> io::Result<Log> {
         let (disk, path) = (self.disk, self.folder.log(self.shard));
         let (durable, mut tip) = (scan.durable(), scan.tip);
         let id = scan.walker.log.unwrap_or(spare_id);
         let mut segments = scan.walker.segments;
         for segment in segments.iter().filter(|segment| segment.end() > durable) {
-            tail::cut(disk, self.folder, self.shard, segment, tip.position).await?;
+            let what = "that were being written when the broker or the machine stopped";
+            tail::cut(disk, self.folder, self.shard, segment, tip.position, what).await?;
             disk.sync(&segment.file).await?;
         }
         let used = segments.partition_point(|segment| segment.base < tip.position);
@@ -309,7 +347,7 @@ impl Recovery<'_> {
             let base = spare.map_or(end.max(tip.position), |spare| spare.base);
             let size = self.folder.first_segment_size(disk, self.config).await?;
             let segment;
-            (segment, tip) = start_chain(disk, &path, id, tip, base, size).await?;
+            (segment, tip) = start_chain(disk, &path, id, (tip, epoch), base, size).await?;
             segments.push(segment);
         }
         Ok(Log::new(id, segments, tip))

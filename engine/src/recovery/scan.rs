@@ -12,13 +12,15 @@ use std::io;
 
 use ringmq_io::Disk;
 
-use crate::commitlog::frame::{Tip, frame_len};
+use crate::commitlog::frame::{FIRST_FRAME_END, Tip};
 use crate::commitlog::walk::{Frame, Step, Walker};
 use crate::ids::LogPosition;
 
 pub(crate) struct Scan {
     pub walker: Walker,
     durable: LogPosition,
+    /// How far the durable positions in headers may be ahead of the truth.
+    distrust: u64,
     /// Steps that nothing has vouched for yet.
     doubtful: VecDeque<Step>,
     walked_all: bool,
@@ -29,12 +31,13 @@ pub(crate) struct Scan {
 }
 
 impl Scan {
-    pub fn new(walker: Walker, durable: LogPosition) -> Self {
+    pub fn new(walker: Walker, durable: LogPosition, distrust: u64) -> Self {
         // A log's first frame, and each segment's name, are durable before anything follows them.
-        let first_frame = LogPosition(frame_len(0, 0) as u64);
+
         let last_hole = walker.holes().last().unwrap_or_default();
         Self {
-            durable: durable.max(first_frame).max(last_hole.end),
+            durable: durable.max(FIRST_FRAME_END).max(last_hole.end),
+            distrust,
             tip: walker.tip,
             walker,
             doubtful: VecDeque::new(),
@@ -45,7 +48,9 @@ impl Scan {
 
     /// The greatest position known to be durable so far.
     pub fn durable(&self) -> LogPosition {
-        self.durable.max(self.walker.vouched)
+        self.durable.max(LogPosition(
+            self.walker.vouched.0.saturating_sub(self.distrust),
+        ))
     }
 
     /// The next step that is part of the log. A frame past [`Scan::durable`] comes with all its
@@ -76,6 +81,10 @@ impl Scan {
     fn is_vouched(&self, step: &Step) -> bool {
         let start = match step {
             Step::Frame(frame) => frame.header.position,
+            // A copy's first frame is its own, so the source's next does not link to it.
+            Step::Gap(gap) if gap.range.end - self.walker.segments[0].base == FIRST_FRAME_END.0 => {
+                return true;
+            }
             Step::Gap(gap) => gap.range.start,
         };
         start < self.durable()

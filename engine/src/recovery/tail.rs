@@ -36,13 +36,14 @@ pub(crate) async fn torn_part(
 }
 
 /// Saves aside and erases all that `segment` holds from `end` on. Were it left, an old frame could
-/// later pass for a new one.
+/// later pass for a new one. `what` says of the bytes why they go.
 pub(super) async fn cut(
     disk: &Disk,
     folder: &DataFolder,
     shard: ShardId,
     segment: &Segment,
     end: LogPosition,
+    what: &str,
 ) -> io::Result<()> {
     let torn = torn_part(disk, segment, end).await?;
     if torn.is_empty() {
@@ -58,10 +59,7 @@ pub(super) async fn cut(
         Ok(path) => format!("a copy is in {path:?}"),
         Err(error) => format!("no copy could be saved ({error})"),
     };
-    tracing::warn!(
-        "shard {shard}: cut {bytes} bytes at position {position} that were being written when \
-         the broker or the machine stopped; {copy}"
-    );
+    tracing::warn!("shard {shard}: cut {bytes} bytes at position {position} {what}; {copy}");
     let zeros = Bytes::from(vec![0; bytes.min(STEP) as usize]);
     for (at, len) in steps(torn) {
         disk.write(&segment.file, at, zeros.slice(..len)).await?;

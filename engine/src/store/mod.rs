@@ -1,27 +1,27 @@
 //! One shard's store, as its owner sees it.
 
+mod copies;
+mod opening;
 mod reads;
 mod writes;
 
 use std::rc::Rc;
-use std::sync::Arc;
+
 use std::time::{Duration, Instant};
 
-use ringmq_io::{Chores, Completion, Io, block_on, earliest};
+use ringmq_io::{Chores, Completion, Io, earliest};
 
 use crate::chores::look_up::{Found, LookUp};
-use crate::chores::release::{self, Settlements};
-use crate::chores::{checkpoint, foresee, index, prepare, retain, scrub, sync, write};
-use crate::commitlog::frame::LogId;
-use crate::config::{Config, FlushMode};
+use crate::chores::release::Settlements;
 use crate::desk::Desk;
-use crate::error::{OpenError, ReadError, WriteError};
-use crate::folder::DataFolder;
-use crate::ids::ShardId;
+use crate::error::{ReadError, WriteError};
 use crate::policy::RetentionPolicy;
 use crate::read::Cold;
-use crate::recovery::Recovery;
+use crate::role::Role;
+
 use crate::shared::{Counters, Shared};
+pub use copies::{Replica, Source, Standing};
+pub use opening::Opening;
 pub use writes::MAX_WRITE;
 
 /// A commit log, its queues and its metadata. Reads see only what has committed.
@@ -35,6 +35,7 @@ pub struct Store {
     searches: Rc<Desk<LookUp, Result<Found, ReadError>>>,
     look_ups: Rc<Desk<LookUp, Result<Found, ReadError>>>,
     settlements: Rc<Settlements>,
+    policy: Rc<dyn RetentionPolicy>,
     chores: Chores,
 }
 
@@ -53,62 +54,6 @@ pub struct Status {
 }
 
 impl Store {
-    /// Recovers a shard. This waits for the disk, and nothing else may be in flight on `io`.
-    pub fn open(
-        io: &mut dyn Io,
-        folder: Arc<DataFolder>,
-        shard: ShardId,
-        config: Config,
-        policy: Rc<dyn RetentionPolicy>,
-    ) -> Result<Self, OpenError> {
-        let spare_id = LogId(io.random());
-        let recovered = block_on(io, async |disk| {
-            let (folder, config) = (&*folder, &config);
-            Recovery {
-                disk,
-                folder,
-                shard,
-                config,
-            }
-            .run(spare_id)
-            .await
-        })?;
-        let (_, checkpoint_len) = recovered.checkpointed;
-        let shared = Rc::new(Shared::new(shard, folder, config, recovered));
-        let mut chores = Chores::new(shard.0.into());
-        macro_rules! start {
-            ($chore:path $(, $argument:expr)?) => {{
-                let shared = shared.clone();
-                chores.start(io, async move |disk| $chore(disk, &shared $(, $argument)?).await);
-            }};
-        }
-        start!(write::run);
-        if let FlushMode::Async { interval } = shared.config.flush {
-            start!(sync::run, interval);
-            start!(sync::write_back);
-        }
-        start!(prepare::run);
-        start!(index::run);
-        start!(index::rebuild_when_damaged);
-        start!(checkpoint::run, checkpoint_len);
-        start!(retain::run, &*policy);
-        if shared.config.scrub_rate > 0 {
-            start!(scrub::run);
-        }
-        let settlements = Rc::<Settlements>::default();
-        let desk = settlements.clone();
-        start!(release::run, &desk);
-        start!(foresee::run);
-        Ok(Self {
-            shared,
-            warming: Rc::default(),
-            searches: Rc::default(),
-            look_ups: Rc::default(),
-            settlements,
-            chores,
-        })
-    }
-
     pub fn complete(&mut self, completion: Completion) {
         self.chores.complete(completion);
     }
@@ -145,15 +90,20 @@ impl Store {
         let (shared, signals) = (&self.shared, &self.shared.signals);
         let is_durable = shared.log.borrow().unsynced() == 0 && signals.unvouched.get().is_none();
         let is_settling = shared.is_held_busy() || !self.settlements.asked.borrow().is_empty();
-        let is_idle = signals.closing.get() && !is_settling && shared.groups.borrow().is_idle();
-        (is_idle && (is_durable || shared.has_failed())).then(|| shared.check_failure())
+        let is_idle = !is_settling && shared.groups.borrow().is_idle();
+        // What its replicas have not taken by now was never acknowledged.
+        let is_deserted = matches!(shared.config.role, Role::Elected(_))
+            && !shared.pipeline.borrow().pending.is_empty();
+        let is_done = is_deserted || (is_idle && (is_durable || shared.has_failed()));
+        (signals.has_lingered.get() && is_done).then(|| shared.check_failure())
     }
 
     pub fn status(&self, now: Instant) -> Status {
         let (shared, log) = (&self.shared, self.shared.log.borrow());
         let due = earliest(
             shared.signals.writing_since.get(),
-            shared.groups.borrow().due(now),
+            (shared.groups.borrow().due(now))
+                .filter(|_| shared.pipeline.borrow().pending.is_empty()),
         );
         shared.forget_past_damage();
         Status {

@@ -11,10 +11,12 @@ use crate::commitlog::held::HeldKey;
 use crate::commitlog::table::{Note, RUN_LEN, slot_len};
 use crate::error::{SettleError, WriteError};
 use crate::flush::group::{Group, Record};
+use crate::flush::pipeline::Pending;
 use crate::flush::{Commit, Ticket};
 use crate::held::envelope::Envelope;
 use crate::ids::{LogPosition, QueueId, RecordKind};
 use crate::metadata::{GIVEN_UP, PUT_OVERHEAD, given_up_entry};
+use crate::role::Role;
 
 /// The most that one append or one value may add to the log.
 pub const MAX_WRITE: usize = 64 << 20;
@@ -23,6 +25,8 @@ const MAX_WAITING_NOTES: usize = 16 << 20;
 /// A change that nobody waits for rides with the next frame, or gets its own after this long.
 const UNHURRIED: Duration = Duration::from_millis(100);
 
+/// An elected master that has committed nothing for this long refuses writes.
+const REPLICA_PATIENCE: Duration = Duration::from_secs(2);
 const TOO_MUCH_HELD: &str =
     "delayed and half messages take a quarter of the store's room, which is their limit";
 
@@ -35,7 +39,7 @@ impl Store {
         records: impl AsRef<[Record]> + IntoIterator<Item = Record>,
         now: Instant,
     ) -> Result<Ticket, WriteError> {
-        self.admit_records(records.as_ref())?;
+        self.admit_records(records.as_ref(), now)?;
         Ok(self.shared.groups.borrow_mut().append(now, |group| {
             (records.into_iter()).for_each(|record| group.add(queue, kind, record));
         }))
@@ -50,7 +54,7 @@ impl Store {
         due: UnixMillis,
         now: Instant,
     ) -> Result<Ticket, WriteError> {
-        let len = self.admit_records(std::slice::from_ref(&record))?;
+        let len = self.admit_records(std::slice::from_ref(&record), now)?;
         let left = &self.shared.signals.left_for_held;
         if let Some(bytes) = left.get() {
             let full = || WriteError::Full(TOO_MUCH_HELD.into());
@@ -71,8 +75,13 @@ impl Store {
     }
 
     /// [`Store::next_settled`] gives `waiter` back once the outcome has committed.
-    pub fn settle(&mut self, settlement: Settlement, waiter: usize) -> Result<(), WriteError> {
-        self.admit(0)?;
+    pub fn settle(
+        &mut self,
+        settlement: Settlement,
+        waiter: usize,
+        now: Instant,
+    ) -> Result<(), WriteError> {
+        self.admit(0, now)?;
         self.settlements.leave(waiter, settlement);
         Ok(())
     }
@@ -82,10 +91,10 @@ impl Store {
     }
 
     /// Returns about what they take in the log.
-    fn admit_records(&self, records: &[Record]) -> Result<usize, WriteError> {
+    fn admit_records(&self, records: &[Record], now: Instant) -> Result<usize, WriteError> {
         let len = |record: &Record| record.bytes.len() + 2 * (RUN_LEN + slot_len(&record.keys));
         let len = records.iter().map(len).sum();
-        self.admit(len)?;
+        self.admit(len, now)?;
         (self.shared.shortage()).map_or(Ok(len), |shortage| Err(WriteError::Full(shortage)))
     }
 
@@ -122,7 +131,7 @@ impl Store {
             other => unreachable!("only the engine may note {other:?}"),
         };
         let len = notes.iter().map(len).sum();
-        self.admit(2 * len)?;
+        self.admit(2 * len, now)?;
         if self.shared.groups.borrow().note_bytes() > MAX_WAITING_NOTES {
             return Err(WriteError::Stalled);
         }
@@ -131,10 +140,26 @@ impl Store {
         Ok(())
     }
 
-    fn admit(&self, size: usize) -> Result<(), WriteError> {
+    fn admit(&self, size: usize, now: Instant) -> Result<(), WriteError> {
         self.shared.check_failure()?;
         if self.shared.signals.closing.get() {
             return Err(WriteError::Closing);
+        }
+        let has_waited = |first: &Pending| now >= first.since + REPLICA_PATIENCE;
+        match self.role() {
+            Role::Slave | Role::Standby => return Err(WriteError::NotMaster),
+            Role::Elected(_)
+                if self
+                    .shared
+                    .pipeline
+                    .borrow()
+                    .pending
+                    .front()
+                    .is_some_and(has_waited) =>
+            {
+                return Err(WriteError::NoReplica);
+            }
+            _ => {}
         }
         if size > MAX_WRITE {
             let limit = MAX_WRITE;

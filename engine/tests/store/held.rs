@@ -53,9 +53,7 @@ impl Bench {
                 key,
                 verdict,
                 is_meant,
-            },
-            0,
-        )?;
+            }, 0, self.io.now().instant)?;
         self.run_until(|store| store.next_settled()).1
     }
 

@@ -3,11 +3,12 @@
 //! Its disk keeps only what Linux promises: unsynced sectors and names survive a power cut in any
 //! combination, and a failed sync drops what it did not write. Its clock moves only in
 //! [`Io::wait`]. Touching a mapped page that is not in memory panics, since it would stall a core.
-//! It has no network.
+//! Chores on several machines can talk over a [`Wire`].
 
 mod faults;
 mod inode;
 mod tree;
+mod wire;
 mod world;
 
 use std::cell::RefCell;
@@ -21,6 +22,7 @@ use crate::{Completion, FileRange, Io, Now, Op, Received, Socket, Token, UnixMil
 pub use faults::{Crash, Faults, Struck};
 use inode::SECTOR;
 use tree::lock;
+pub use wire::Wire;
 use world::World;
 
 const START: UnixMillis = UnixMillis(1_800_000_000_000);
@@ -172,6 +174,7 @@ impl Io for SimIo {
         if world.boot != self.boot {
             return Err(io::Error::other("the simulated process has crashed"));
         }
+        world.serve_sockets();
         if world.completed[self.number].is_empty() {
             let deadline = deadline.map_or(Duration::MAX, |deadline| deadline - self.sim.origin);
             let limit = deadline.min(world.elapsed + self.patience);
@@ -203,7 +206,9 @@ impl Io for SimIo {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    fn shut_down(&mut self, _: &Socket) {}
+    fn shut_down(&mut self, socket: &Socket) {
+        wire::shut_down(socket);
+    }
 
     fn recycle(&mut self, _: Received) {}
 }

@@ -12,6 +12,7 @@ use fastrand::Rng;
 use super::faults::{Crash, Faults, Struck};
 use super::inode::WriteBack;
 use super::tree::{Map, Node, Open, Tree, lock};
+use super::wire;
 use crate::{Completion, DirEntry, File, FileRange, Mapping, Op, Output, Space, Token};
 
 const EIO: i32 = 5;
@@ -31,6 +32,7 @@ pub(super) struct World {
     pub planned_crash: Option<(u64, Crash)>,
     /// By when they complete, and then by order of submission.
     in_flight: BTreeMap<(Duration, u64), InFlight>,
+    on_sockets: Vec<(usize, Token, Op)>,
     /// By driver.
     pub completed: Vec<Vec<Completion>>,
     sound_reads: u64,
@@ -79,12 +81,17 @@ impl World {
             boot: 0,
             planned_crash: None,
             in_flight: BTreeMap::new(),
+            on_sockets: Vec::new(),
             completed: Vec::new(),
             sound_reads: 0,
         }
     }
 
     pub fn submit(&mut self, driver: usize, token: Token, op: Op) {
+        if wire::is_on_socket(&op) {
+            self.on_sockets.push((driver, token, op));
+            return self.serve_sockets();
+        }
         let covers = match &op {
             Op::Sync(file) => match file.0.downcast_ref::<PathBuf>() {
                 Some(folder) => Covers::Folder(folder.clone(), self.tree.changes),
@@ -119,6 +126,17 @@ impl World {
         {
             self.crash(crash);
         }
+    }
+
+    pub fn serve_sockets(&mut self) {
+        self.on_sockets.retain_mut(|(driver, token, op)| {
+            let done = wire::attempt(op).map(|result| Completion {
+                token: *token,
+                result,
+            });
+            done.map(|done| self.completed[*driver].push(done))
+                .is_none()
+        });
     }
 
     /// Lets time pass until the next operation completes, but no later than `limit`.
@@ -159,6 +177,7 @@ impl World {
                 _ => {}
             }
         }
+        self.on_sockets.clear();
         self.completed.clear();
         self.planned_crash = None;
         self.boot += 1;
@@ -189,7 +208,9 @@ impl World {
         match op {
             // A power cut already keeps any of the dirty sectors.
             Op::Nothing | Op::Prefetch(_) | Op::StartWriteback { .. } => {}
-            Op::Receive(_) | Op::Writable(_) => return Err(ErrorKind::Unsupported.into()),
+            Op::Receive(_) | Op::Writable(_) | Op::Fill(..) | Op::Send(..) | Op::ShutDown(_) => {
+                return Err(ErrorKind::Unsupported.into());
+            }
             Op::Open(path) => return Ok(Output::File(File(tree.open(&path)?))),
             Op::OpenFolder(path) => {
                 return tree.node(&path).map(|_| Output::File(File(Arc::new(path))));

@@ -11,7 +11,7 @@ use io_uring::squeue::{Entry, Flags};
 use io_uring::types::{Fd, FsyncFlags};
 use io_uring::{opcode, types};
 
-use super::{buffers, files};
+use super::{buffers, files, sockets};
 use crate::{Completion, File, Op, Output, Received, Socket, Token};
 
 const WORKING_FOLDER: Fd = types::Fd(libc::AT_FDCWD);
@@ -33,7 +33,7 @@ pub(super) enum Plan {
     Finished(Output),
 }
 
-pub(super) fn plan(token: Token, op: Op) -> io::Result<Plan> {
+pub(super) fn plan(token: Token, mut op: Op) -> io::Result<Plan> {
     let (mut paths, mut vectors, mut read_into) = (Vec::new(), Vec::new(), Vec::new());
     let mut keep = |path: &Path| {
         paths.push(CString::new(path.as_os_str().as_bytes())?);
@@ -44,6 +44,11 @@ pub(super) fn plan(token: Token, op: Op) -> io::Result<Plan> {
         io::Result::Ok(open.flags(flags | libc::O_CLOEXEC).mode(FILE_MODE).build())
     };
     let finished = |output| Ok(Plan::Finished(output));
+    let mut spare = (std::ptr::null_mut(), 0);
+    if let Op::Fill(_, buffer) = &mut op {
+        let room = buffer.spare_capacity_mut();
+        spare = (room.as_mut_ptr().cast(), clamp(room.len()));
+    }
     let entry = match &op {
         Op::Nothing => return finished(Output::Done),
         Op::Map { file, size } => {
@@ -58,6 +63,16 @@ pub(super) fn plan(token: Token, op: Op) -> io::Result<Plan> {
             let discard = opcode::Fallocate::new(file_fd(file), *len);
             discard.offset(*at).mode(punch).build()
         }
+        Op::Send(socket, bytes, range) => {
+            return finished(Output::Count(
+                sockets::send_both(socket, bytes, range.as_ref())? as u64,
+            ));
+        }
+        Op::ShutDown(socket) => {
+            sockets::shut_down(socket);
+            return finished(Output::Done);
+        }
+        Op::Fill(socket, _) => opcode::Recv::new(socket_fd(socket), spare.0, spare.1).build(),
         Op::Receive(socket) => receive(socket),
         Op::Writable(socket) => {
             opcode::PollAdd::new(socket_fd(socket), libc::POLLOUT as u32).build()
@@ -148,6 +163,11 @@ impl InFlight {
                 // SAFETY: an open returns a new descriptor, which nobody else owns.
                 let descriptor = unsafe { OwnedFd::from_raw_fd(result) };
                 Ok(Output::File(File(Arc::new(descriptor))))
+            }
+            Op::Fill(_, mut buffer) => {
+                // SAFETY: a receive returns how many bytes it wrote, at most the spare capacity.
+                unsafe { buffer.set_len(buffer.len() + result as usize) };
+                Ok(Output::Filled(buffer))
             }
             Op::Write { .. } => Ok(Output::Count(result as u64)),
             Op::Read { .. } => {

@@ -7,6 +7,7 @@ mod cpus;
 mod files;
 mod in_flight;
 mod residency;
+mod sockets;
 
 use std::hash::{BuildHasher, RandomState};
 use std::io;
@@ -19,7 +20,7 @@ use std::time::{Duration, Instant};
 use io_uring::types::{CancelBuilder, Fd, SubmitArgs, Timespec};
 use io_uring::{IoUring, cqueue, opcode, squeue};
 use rustix::event::{EventfdFlags, eventfd};
-use rustix::net::SendFlags;
+
 use slab::Slab;
 
 use crate::{Completion, FileRange, Io, Now, Op, Received, Socket, Token};
@@ -207,25 +208,15 @@ impl Io for Uring {
     }
 
     fn send(&mut self, socket: &Socket, bytes: &[u8], more: bool) -> io::Result<usize> {
-        let mut flags = SendFlags::NOSIGNAL;
-        flags.set(SendFlags::MORE, more);
-        Ok(rustix::net::send(files::stream(socket), bytes, flags)?)
+        sockets::send(socket, bytes, more)
     }
 
     fn send_file(&mut self, socket: &Socket, range: &FileRange) -> io::Result<usize> {
-        let (stream, file) = (files::stream(socket), files::map_of(range).descriptor());
-        let mut at = range.at;
-        Ok(rustix::fs::sendfile(
-            stream,
-            file,
-            Some(&mut at),
-            range.len,
-        )?)
+        sockets::send_file(socket, range)
     }
 
     fn shut_down(&mut self, socket: &Socket) {
-        // Fails only when the peer has already reset the connection.
-        let _ = files::stream(socket).shutdown(std::net::Shutdown::Both);
+        sockets::shut_down(socket);
     }
 
     fn recycle(&mut self, received: Received) {
