@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::net::{SocketAddr, TcpListener};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use socket2::{Domain, Socket, Type};
 
 use crate::settings::Settings;
@@ -12,10 +12,11 @@ use crate::settings::Settings;
 const BACKLOG: i32 = 65_535;
 
 pub struct Listeners {
-    pub name_server: TcpListener,
+    pub name_server: Option<TcpListener>,
     pub broker: TcpListener,
     pub vip: Option<TcpListener>,
     pub http: TcpListener,
+    pub replication: TcpListener,
 }
 
 impl Listeners {
@@ -32,19 +33,27 @@ impl Listeners {
                     }
                     _ => format!("Check bindAddress and {key}"),
                 };
-                anyhow!("cannot listen on {address} for {what}: {error}. {cure}")
+                let message = format!("cannot listen on {address} for {what}: {error}. {cure}");
+                io::Error::new(error.kind(), message)
             })
         };
         let vip = |port| bind("the VIP port, 2 below the broker's", "listenPort", port);
+        let name_server = |port| bind("the name server", "namesrvListenPort", port);
+        let name_server = match settings.name_server_port().map(name_server) {
+            Some(Err(error))
+                if error.kind() == ErrorKind::AddrInUse
+                    && settings.name_server_may_be_another() =>
+            {
+                None
+            }
+            bound => bound.transpose()?,
+        };
         Ok(Self {
-            name_server: bind(
-                "the name server",
-                "namesrvListenPort",
-                settings.namesrv_listen_port,
-            )?,
+            name_server,
             broker: bind("the broker", "listenPort", settings.listen_port)?,
             vip: settings.vip_port().map(vip).transpose()?,
             http: bind("metrics", "httpListenPort", settings.http_listen_port)?,
+            replication: bind("replication", "haListenPort", settings.ha_listen_port)?,
         })
     }
 }

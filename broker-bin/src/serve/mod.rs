@@ -55,7 +55,7 @@ pub fn run(settings: Settings) -> Result<()> {
     let runtime = tokio_uring::Runtime::new(&tokio_uring::builder())?;
     runtime.block_on(async {
         // Cores that could not flush may never end, and the process goes without them.
-        control(listeners, control_post, setup, options).await?;
+        control(&settings, listeners, control_post, setup, options).await?;
         // This thread still has to carry the order to stop.
         Ok(tokio::task::spawn_blocking(|| cores.join()).await?)
     })
@@ -63,6 +63,7 @@ pub fn run(settings: Settings) -> Result<()> {
 
 /// Serves until a signal comes, and then has the cores flush and stop.
 async fn control(
+    settings: &Settings,
     listeners: Listeners,
     post: Post<Mail>,
     setup: Setup,
@@ -83,11 +84,13 @@ async fn control(
         signal(SignalKind::terminate())?,
         signal(SignalKind::interrupt())?,
     );
-    let greeting = greeting(&listeners, options.address, folder.root())?;
+    let greeting = greeting(settings, &listeners, folder.root())?;
 
     tokio::spawn(carrier);
     tokio::spawn(control.clone().run(mail));
-    tokio::spawn(name_server.serve(TcpListener::from_std(listeners.name_server)?));
+    if let Some(listener) = listeners.name_server {
+        tokio::spawn(name_server.serve(TcpListener::from_std(listener)?));
+    }
     for listener in [listeners.broker].into_iter().chain(listeners.vip) {
         tokio::spawn(control.clone().serve(TcpListener::from_std(listener)?));
     }
@@ -114,20 +117,24 @@ async fn control(
     Ok(())
 }
 
-fn greeting(listeners: &Listeners, broker: SocketAddr, data: &Path) -> io::Result<String> {
-    let reachable = |listener: &std::net::TcpListener| {
-        (listener.local_addr()).map(|bound| SocketAddr::new(broker.ip(), bound.port()))
+fn greeting(settings: &Settings, listeners: &Listeners, data: &Path) -> io::Result<String> {
+    let at = |ip, listener: &std::net::TcpListener| {
+        (listener.local_addr()).map(|bound| SocketAddr::new(ip, bound.port()))
     };
-    let (name_server, http) = (
-        reachable(&listeners.name_server)?,
-        reachable(&listeners.http)?,
-    );
+    let name_server = match &listeners.name_server {
+        Some(listener) => at(settings.advertised_ip, listener)?.to_string(),
+        None => settings.namesrv_addr.join(";"),
+    };
+    let broker = at(settings.advertised_ip, &listeners.broker)?;
+    let http = at(settings.advertised_ip, &listeners.http)?;
+    let replication = at(settings.replication_ip, &listeners.replication)?;
     Ok(format!(
         "RingMQ is ready\n  \
          name server  {name_server}\n  \
          broker       {broker}\n  \
          metrics      http://{http}/metrics\n  \
-         data         {}\n",
+         data         {}\n  \
+         replication  {replication}\n",
         data.display()
     ))
 }

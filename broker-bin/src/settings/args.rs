@@ -38,6 +38,7 @@ fn flags() -> Vec<Arg> {
     let used = Settings::keys().into_iter().map(|key| {
         let (help, default, variable) = (key.help, key.default, variable_name(key.name));
         let arg = flag(key.name)
+            .short((key.name == "namesrvAddr").then_some('n'))
             .value_name(key.placeholder)
             .help_heading("Settings")
             .help(format!("{help} [default: {default}]"))
@@ -50,10 +51,8 @@ fn flags() -> Vec<Arg> {
             None => arg,
         }
     });
-    let unsupported = unsupported::KEYS.iter().map(|unsupported| {
-        let short = (unsupported.key == "namesrvAddr").then_some('n');
-        flag(unsupported.key).short(short).hide(true)
-    });
+    let unsupported =
+        (unsupported::KEYS.iter()).map(|unsupported| flag(unsupported.key).hide(true));
     used.chain(unsupported).collect()
 }
 

@@ -29,6 +29,14 @@ pub fn check(sources: &Sources, settings: &Settings) -> Result<Option<String>> {
             );
         }
     }
+    if let Some(given) = sources.get("brokerIP2")
+        && settings.replication_ip.is_unspecified()
+    {
+        bail!(
+            "bad setting {}. It must be the address that slaves reach this machine at.",
+            given.cite("brokerIP2")
+        );
+    }
     if advertised.is_unspecified() {
         bail!(
             "bindAddress={bind} ({}) listens on all interfaces, so RingMQ cannot tell which \

@@ -4,7 +4,8 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::key::Fallback::{Derived, Fixed};
+use super::cluster_kinds::{Address, Addresses, BrokerRole, BuiltIn, BuiltInPort, Role};
+use super::key::Fallback::{self, Derived, Fixed};
 use super::key::declare_settings;
 use super::kinds::{
     Delays, FlushDiskType, FlushMode, Folder, Hours, HoursOfDay, Ip, Kind, Millis, Name, Number,
@@ -18,6 +19,8 @@ const MIB: u32 = 1024 * 1024;
 const LARGEST_BODY: u32 = 15 * MIB;
 const MONTH_MILLIS: u64 = 30 * 24 * 3_600_000;
 const VIP_PORT_DISTANCE: u16 = 2;
+const BROKER_PORT: &str = "10911";
+const NONE: Fallback = Derived("none", |_| String::new());
 
 declare_settings! {
     /// The name that clients know this broker by.
@@ -129,11 +132,46 @@ declare_settings! {
     "storePathRootDir" => store_path_root_dir: PathBuf = Folder,
         Derived("$XDG_DATA_HOME/ringmq, or ~/.local/share/ringmq", default_data_folder);
 
-    /// The built-in name server's port, which is the one to give to clients.
-    "namesrvListenPort" => namesrv_listen_port: u16 = Port { lowest: 1 }, Fixed("9876");
+    /// The name servers that this broker registers with. -n is short for the flag, and
+    /// NAMESRV_ADDR is read if nothing else sets it.
+    "namesrvAddr" => namesrv_addr: Vec<String> = Addresses, NONE;
+
+    /// The built-in name server's port, which is the one to give to clients. auto is 9876; but
+    /// with namesrvAddr set it is off, unless that names port 9876 here and the port is free.
+    "namesrvListenPort" => namesrv_listen_port: BuiltIn = BuiltInPort, Fixed("auto");
+
+    /// Whether this broker is its group's master or a slave. A SYNC_MASTER acknowledges a send
+    /// once a slave has it.
+    "brokerRole" => broker_role: BrokerRole = Role, Fixed("ASYNC_MASTER");
+
+    /// 0 for a master. Each slave of a group has its own number above 0.
+    "brokerId" => broker_id: u64 = Number(0..=i64::MAX as u64), Fixed("0");
+
+    /// Where a slave reaches its master's haListenPort. Without it, the slave asks the name servers.
+    "haMasterAddress" => ha_master_address: Option<String> = Address, NONE;
+
+    /// Whether slaves serve consumers while their master is up.
+    "slaveReadEnable" => slave_read_enable: bool = Switch, Fixed("false");
+
+    /// How long a SYNC_MASTER waits for its slave. A stock client gives up on a send after 3 s.
+    "slaveTimeout" => slave_timeout: Duration = Millis(Number(1..=3_600_000)), Fixed("2000");
+
+    /// Whether controllers choose the group's master, and replace it when it fails. brokerRole,
+    /// brokerId and haMasterAddress then have no effect.
+    "enableControllerMode" => enable_controller_mode: bool = Switch, Fixed("false");
+
+    /// The controllers. A broker that is in this list is one of them.
+    "controllerAddr" => controller_addr: Vec<String> = Addresses, NONE;
+
+    /// The port of this broker's controller.
+    "controllerListenPort" => controller_listen_port: u16 = Port { lowest: 1 }, Fixed("9878");
 
     /// The broker's port. The VIP port is 2 below it; with 0 there is no VIP port.
-    "listenPort" => listen_port: u16 = Port { lowest: VIP_PORT_DISTANCE + 1 }, Fixed("10911");
+    "listenPort" => listen_port: u16 = Port { lowest: VIP_PORT_DISTANCE + 1 }, Fixed(BROKER_PORT);
+
+    /// The port that slaves copy the log from.
+    "haListenPort" => ha_listen_port: u16 = Port { lowest: 1 },
+        Derived("listenPort + 1, or 0 if that is 0", default_ha_port);
 
     /// The port for /metrics and /healthz.
     "httpListenPort" => http_listen_port: u16 = Port { lowest: 1 }, Fixed("5557");
@@ -141,6 +179,9 @@ declare_settings! {
     /// The address that clients are told to reach the broker at.
     "brokerIP1" => advertised_ip: IpAddr = Ip,
         Derived("bindAddress if set, or 127.0.0.1", default_advertised_ip);
+
+    /// The address that slaves are told to reach haListenPort at.
+    "brokerIP2" => replication_ip: IpAddr = Ip, Derived("brokerIP1", default_replication_ip);
 
     /// The address that every port listens on.
     "bindAddress" => bind_ip: IpAddr = Ip,
@@ -177,6 +218,22 @@ fn default_transaction_time_out(sources: &Sources) -> String {
         .map(|given| given.text.clone());
     let is_good = |text: &String| Number(0..=MONTH_MILLIS).parse(text).is_some();
     other.filter(is_good).unwrap_or("6000".into())
+}
+
+fn default_ha_port(sources: &Sources) -> String {
+    let text = sources
+        .get("listenPort")
+        .map_or(BROKER_PORT, |given| &given.text);
+    // A bad value is reported when its own key is read.
+    match text.parse::<u16>() {
+        Ok(port @ 1..) => (u32::from(port) + 1).to_string(),
+        _ => "0".into(),
+    }
+}
+
+fn default_replication_ip(sources: &Sources) -> String {
+    given_ip(sources, "brokerIP1")
+        .map_or_else(|| default_advertised_ip(sources), |ip| ip.to_string())
 }
 
 fn default_advertised_ip(sources: &Sources) -> String {

@@ -3,6 +3,8 @@
 //! A `Settings` that `load` returns is complete and consistent: its users check nothing again.
 
 mod args;
+mod cluster;
+mod cluster_kinds;
 mod exposure;
 mod front_end;
 mod key;
@@ -22,6 +24,8 @@ mod unused;
 use anyhow::Result;
 
 pub use args::SettingsArgs;
+#[expect(unused_imports)]
+pub use cluster_kinds::BrokerRole;
 pub use keys::Settings;
 use sources::Sources;
 
@@ -32,7 +36,7 @@ pub fn load(args: &SettingsArgs) -> Result<Settings> {
     let sources = Sources::new(lines, std::env::vars_os(), args.flags.given());
 
     let mut warnings = Vec::new();
-    let settings = resolve(&sources, &mut warnings);
+    let settings = resolve(sources, &mut warnings);
     // Logged on failure too: a misspelt key is often the cause of the error that follows.
     for warning in warnings {
         tracing::warn!("{warning}");
@@ -40,11 +44,14 @@ pub fn load(args: &SettingsArgs) -> Result<Settings> {
     settings
 }
 
-fn resolve(sources: &Sources, warnings: &mut Vec<String>) -> Result<Settings> {
+fn resolve(mut sources: Sources, warnings: &mut Vec<String>) -> Result<Settings> {
+    warnings.extend(cluster::leave_to_controllers(&mut sources));
+    let sources = &sources;
     warnings.extend(sources.repeated_lines());
     warnings.extend(unused::warnings(sources));
     let settings = Settings::read(sources)?;
     warnings.extend(unsupported::check(sources, &settings)?);
+    cluster::check(sources, &settings)?;
     ports::check(sources, &settings)?;
     warnings.extend(exposure::check(sources, &settings)?);
     Ok(settings)

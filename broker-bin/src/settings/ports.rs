@@ -6,8 +6,13 @@ use super::keys::Settings;
 use super::sources::Sources;
 
 pub fn check(sources: &Sources, settings: &Settings) -> Result<()> {
+    let controller = (settings.enable_controller_mode).then_some(settings.controller_listen_port);
     let ports = [
-        ("", "namesrvListenPort", settings.namesrv_listen_port),
+        (
+            "",
+            "namesrvListenPort",
+            settings.name_server_port().unwrap_or(0),
+        ),
         ("", "listenPort", settings.listen_port),
         (
             "the VIP port 2 below ",
@@ -15,6 +20,8 @@ pub fn check(sources: &Sources, settings: &Settings) -> Result<()> {
             settings.vip_port().unwrap_or(0),
         ),
         ("", "httpListenPort", settings.http_listen_port),
+        ("", "haListenPort", settings.ha_listen_port),
+        ("", "controllerListenPort", controller.unwrap_or(0)),
     ];
     let describe = |role: &str, key: &str| format!("{role}{key} ({})", sources.place(key));
     for (index, &(role, key, port)) in ports.iter().enumerate() {

@@ -7,6 +7,8 @@ use std::path::PathBuf;
 use heck::ToShoutySnakeCase;
 
 const VARIABLE_PREFIX: &str = "RINGMQ_";
+/// RocketMQ's own variable for `namesrvAddr`, which its clients read too.
+const NAME_SERVER_VARIABLE: &str = "NAMESRV_ADDR";
 
 pub fn variable_name(key: &str) -> String {
     format!("{VARIABLE_PREFIX}{}", key.to_shouty_snake_case())
@@ -94,6 +96,9 @@ impl Sources {
                     &text.to_string_lossy(),
                     Origin::Environment,
                 ));
+            } else if name == NAME_SERVER_VARIABLE {
+                let text = text.to_string_lossy();
+                given.insert(0, Given::new(&name, &text, Origin::Environment));
             } else if name == "XDG_DATA_HOME" {
                 // The XDG specification says to ignore a relative or empty path.
                 xdg_data_home = Some(PathBuf::from(text)).filter(|path| path.is_absolute());
@@ -109,6 +114,11 @@ impl Sources {
     /// The value that wins for `key`.
     pub fn get(&self, key: &str) -> Option<&Given> {
         self.given.iter().rfind(|given| given.sets(key))
+    }
+
+    /// Forgets every value of `key`, and returns whether it had one.
+    pub fn remove(&mut self, key: &str) -> bool {
+        self.given.extract_if(.., |given| given.sets(key)).count() > 0
     }
 
     pub fn all(&self) -> &[Given] {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clap::Parser;
 
+use super::cluster_kinds::BrokerRole;
 use super::kinds::FlushDiskType;
 use super::sources::Sources;
 use super::{Settings, SettingsArgs, properties, resolve};
@@ -51,7 +52,7 @@ fn load(file: impl AsRef<[u8]>, environment: &[(&str, &str)], flags: &[&str]) ->
             .map(|(name, value)| (name.into(), value.into()));
         let args = Serve::try_parse_from(["serve"].iter().chain(flags))?.settings;
         resolve(
-            &Sources::new(lines, environment, args.flags.given()),
+            Sources::new(lines, environment, args.flags.given()),
             &mut warnings,
         )
     });
@@ -155,6 +156,16 @@ fn values_outside_their_limits_stop_the_start() {
         "flushIntervalCommitLog=0",
         "mappedFileSizeCommitLog=1048575",
         "listenPort=2",
+        "namesrvAddr=ns1",
+        "namesrvAddr=a:9876,b:9876",
+        "namesrvAddr=::1:9876",
+        "namesrvListenPort=never",
+        "brokerRole=MASTER",
+        "brokerId=-1",
+        "haMasterAddress=a:0",
+        "controllerAddr=a:9878;A:9878",
+        "slaveTimeout=0",
+        "brokerIP2=0.0.0.0",
         "httpListenPort=65536",
         "brokerIP1=10.0.0.1:10911",
         "storePathRootDir=",
@@ -191,10 +202,7 @@ fn a_stock_configuration_starts_and_its_idle_keys_are_not_called_typos() {
             .iter()
             .all(|warning| warning.contains("no effect"))
     );
-    loaded.assert_warns(&[
-        "sendMessageThreadPoolNums",
-        "namesrvAddr, brokerRole, brokerId",
-    ]);
+    loaded.assert_warns(&["sendMessageThreadPoolNums"]);
 }
 
 #[test]
@@ -207,15 +215,10 @@ fn a_key_set_twice_takes_the_last_value_and_says_so() {
 #[test]
 fn asking_for_a_missing_feature_stops_the_start() {
     for line in [
-        "namesrvAddr=192.0.2.1:9876",
-        "namesrvAddr=127.0.0.1:9876;127.0.0.1:9877",
         "aclEnable=TRUE",
         "authenticationEnabled=true",
         "authorizationEnabled=yes",
-        "brokerRole=SYNC_MASTER",
-        "brokerId=1",
         "enableDLegerCommitLog=true",
-        "enableControllerMode=true",
         "amqpListenPort=5672",
         "storePathCommitLog=/elsewhere",
     ] {
@@ -225,7 +228,8 @@ fn asking_for_a_missing_feature_stops_the_start() {
             "Remove the key",
         ]);
     }
-    load("", &[("RINGMQ_ENABLE_DLEGER_COMMIT_LOG", "true")], &[]).assert_stops(&["replication"]);
+    load("", &[("RINGMQ_ENABLE_DLEGER_COMMIT_LOG", "true")], &[])
+        .assert_stops(&["enableControllerMode"]);
     file("aclEnable=False\nstorePathRootDir=/data\nstorePathCommitLog=/data/commitlog/")
         .assert_warns(&["no effect", "aclEnable, storePathCommitLog"]);
 }
@@ -238,8 +242,69 @@ fn our_own_ports_must_differ_unless_they_are_zero() {
         "9876",
     ]);
     file("listenPort=9878").assert_stops(&["VIP port", "9876"]);
+    file("httpListenPort=10912").assert_stops(&["haListenPort (the default)", "10912"]);
+    file("enableControllerMode=true\ncontrollerAddr=a:9878\nhttpListenPort=9878")
+        .assert_stops(&["controllerListenPort", "9878"]);
     let settings = file("listenPort=0\nnamesrvListenPort=0\nhttpListenPort=0").settings();
     assert_eq!(settings.vip_port(), None);
+    assert_eq!(settings.ha_listen_port, 0);
+}
+
+#[test]
+fn the_built_in_name_server_gives_way_to_others() {
+    for (lines, port, may_be_another) in [
+        ("", Some(9876), false),
+        ("namesrvAddr=ns1:9876;[2001:db8::7]:9876", None, false),
+        ("namesrvAddr=127.0.0.1:9877", None, false),
+        ("namesrvAddr=localhost:9876", Some(9876), true),
+        (
+            "namesrvAddr=ns1:9876\nnamesrvListenPort=9876",
+            Some(9876),
+            false,
+        ),
+        (
+            "namesrvAddr=localhost:9876\nnamesrvListenPort=off",
+            None,
+            false,
+        ),
+    ] {
+        let settings = file(lines).settings();
+        assert_eq!(settings.name_server_port(), port, "{lines}");
+        assert_eq!(settings.name_server_may_be_another(), may_be_another);
+    }
+    file("namesrvListenPort=off").assert_stops(&["needs namesrvAddr"]);
+}
+
+#[test]
+fn rocketmqs_variable_for_name_servers_is_the_weakest_source() {
+    let variable = [("NAMESRV_ADDR", "a:1; b:2;")];
+    let addresses = |lines| load(lines, &variable, &[]).settings().namesrv_addr;
+    assert_eq!(addresses(""), ["a:1", "b:2"]);
+    assert_eq!(addresses("namesrvAddr=c:3"), ["c:3"]);
+    assert_eq!(addresses("namesrvAddr="), [""; 0]);
+}
+
+#[test]
+fn a_role_needs_the_keys_that_go_with_it() {
+    file("brokerId=1").assert_stops(&["brokerId=1", "brokerRole=SLAVE"]);
+    file("brokerRole=SLAVE\nhaMasterAddress=a:1").assert_stops(&["brokerId=0", "above 0"]);
+    file("brokerRole=SLAVE\nbrokerId=1").assert_stops(&["haMasterAddress or namesrvAddr"]);
+    file("enableControllerMode=true").assert_stops(&["needs controllerAddr"]);
+    let slave =
+        file("brokerRole=slave\nbrokerId=2\nnamesrvAddr=a:1\nbrokerIP1=127.0.0.2").settings();
+    assert_eq!((slave.broker_role, slave.broker_id), (BrokerRole::Slave, 2));
+    assert_eq!(
+        (slave.replication_ip, slave.ha_listen_port),
+        (ip("127.0.0.2"), 10912)
+    );
+}
+
+#[test]
+fn controllers_override_a_given_role() {
+    let loaded =
+        file("enableControllerMode=true\ncontrollerAddr=a:1\nbrokerRole=SLAVE\nbrokerId=-1");
+    assert_mentions(&loaded.warnings[0], &["no effect", "brokerRole, brokerId"]);
+    assert_eq!(loaded.settings().broker_id, 0);
 }
 
 #[test]

@@ -4,7 +4,7 @@
 use anyhow::{Result, bail};
 
 use super::keys::Settings;
-use super::kinds::{Folder, Ip, Kind};
+use super::kinds::{Folder, Kind};
 use super::sources::Sources;
 
 pub struct Unsupported {
@@ -26,8 +26,6 @@ pub enum Harmless {
 
 const NO_ACCESS_CONTROL: &str = "RingMQ has no access control. Remove the key, and keep the broker \
     on loopback or behind a firewall.";
-const NO_REPLICATION: &str = "RingMQ has no replication or failover. Remove the key to run one \
-    broker, which with SYNC_FLUSH keeps what it acknowledges on its own disk.";
 
 const fn key(key: &'static str, harmless: Harmless, advice: &'static str) -> Unsupported {
     Unsupported {
@@ -38,12 +36,6 @@ const fn key(key: &'static str, harmless: Harmless, advice: &'static str) -> Uns
 }
 
 pub const KEYS: &[Unsupported] = &[
-    key(
-        "namesrvAddr",
-        Harmless::When("the built-in name server's address", is_own_name_server),
-        "RingMQ does not register with other name servers. Remove the key, and point clients at \
-         the built-in one, on namesrvListenPort.",
-    ),
     key("aclEnable", Harmless::Only("false"), NO_ACCESS_CONTROL),
     key("aclFile", Harmless::Always, NO_ACCESS_CONTROL),
     key(
@@ -61,20 +53,12 @@ pub const KEYS: &[Unsupported] = &[
         Harmless::Only("6"),
         "RingMQ always takes both sends and pulls. Remove the key.",
     ),
-    key("brokerRole", Harmless::Only("ASYNC_MASTER"), NO_REPLICATION),
-    key("brokerId", Harmless::Only("0"), NO_REPLICATION),
     key(
         "enableDLegerCommitLog",
         Harmless::Only("false"),
-        NO_REPLICATION,
+        "RingMQ has no DLedger. Remove the key, and set enableControllerMode=true with \
+         controllerAddr for replication with failover.",
     ),
-    key(
-        "enableControllerMode",
-        Harmless::Only("false"),
-        NO_REPLICATION,
-    ),
-    key("controllerAddr", Harmless::Always, NO_REPLICATION),
-    key("controllerListenPort", Harmless::Always, NO_REPLICATION),
     key(
         "amqpListenPort",
         Harmless::Never,
@@ -120,19 +104,6 @@ pub fn check(sources: &Sources, settings: &Settings) -> Result<Option<String>> {
             idle.join(", ")
         )
     }))
-}
-
-/// RocketMQ's quick start passes `-n localhost:9876`, which is where the built-in one listens.
-fn is_own_name_server(addresses: &str, settings: &Settings) -> bool {
-    let is_own = |address: &str| {
-        let (host, port) = address.rsplit_once(':')?;
-        let ip = Ip.parse(host.trim_matches(['[', ']']))?;
-        let is_here = ip.is_loopback() || ip == settings.advertised_ip;
-        Some(is_here && port.parse() == Ok(settings.namesrv_listen_port))
-    };
-    addresses
-        .split_terminator(';')
-        .all(|address| is_own(address.trim()) == Some(true))
 }
 
 fn is_own_commit_log(folder: &str, settings: &Settings) -> bool {

@@ -28,7 +28,12 @@ fn it_listens_on_loopback_and_prints_where() {
 fn a_taken_port_stops_the_start_and_names_its_setting() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = taken.local_addr().unwrap().port().to_string();
-    for key in ["namesrvListenPort", "listenPort", "httpListenPort"] {
+    for key in [
+        "namesrvListenPort",
+        "listenPort",
+        "httpListenPort",
+        "haListenPort",
+    ] {
         let data = TempDir::new().unwrap();
         let finished = Process::run(&mut serve(data.path(), &[&format!("--{key}"), &port]));
         finished.assert_fails_saying(&[key]);
