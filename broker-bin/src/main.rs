@@ -1,8 +1,10 @@
-//! The `ringmq` command: the broker, two small clients for it, and tools for its log.
+//! The `ringmq` command: the broker, a name server, two small clients for it, and tools for its log.
 
 mod commands;
 mod folder_lock;
 mod log_tools;
+mod namesrv;
+mod process;
 mod serve;
 mod settings;
 mod terminal;
@@ -16,7 +18,7 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::EnvFilter;
 
 use commands::{consume, send};
-use settings::SettingsArgs;
+use settings::{NameServerSettings, SettingsArgs};
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -35,6 +37,15 @@ enum Command {
 
         #[command(flatten)]
         settings: SettingsArgs,
+    },
+    /// Run a name server alone
+    Namesrv {
+        /// Print the resolved settings, and exit
+        #[arg(short = 'p', long = "printConfigItem")]
+        print_settings: bool,
+
+        #[command(flatten)]
+        settings: SettingsArgs<NameServerSettings>,
     },
     /// Send messages to a topic
     Send(send::SendArgs),
@@ -69,6 +80,18 @@ fn run(command: Command) -> Result<()> {
                 Ok(())
             } else {
                 serve::run(settings)
+            }
+        }
+        Command::Namesrv {
+            print_settings,
+            settings,
+        } => {
+            let settings = settings::load_for_name_server(&settings)?;
+            if print_settings {
+                terminal::print(&settings.to_broker_conf()?)?;
+                Ok(())
+            } else {
+                namesrv::run(&settings)
             }
         }
         Command::Send(args) => send::run(&args),

@@ -6,9 +6,11 @@ mod health;
 mod http;
 mod listeners;
 mod metrics;
+mod name_servers;
 mod probes;
 
-use std::io::{self, Write};
+use std::io;
+use std::mem::ManuallyDrop;
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
@@ -18,12 +20,12 @@ use anyhow::{Context, Result, bail};
 use ringmq_broker::{CleaningHours, Link, Post, Setup};
 use ringmq_engine::DataFolder;
 use ringmq_io::{Uring, allowed_cpus, keep_freed_buffers};
-use ringmq_rocketmq::{Control, Mail, NameServer, Options};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use ringmq_rocketmq::{Control, LocalBroker, Mail, Options, Standing};
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
 
 use crate::folder_lock::FolderLock;
+use crate::process;
 use crate::settings::Settings;
 use cores::Cores;
 use listeners::Listeners;
@@ -33,9 +35,8 @@ use probes::Probes;
 const STOP_PATIENCE: Duration = Duration::from_secs(20);
 
 pub fn run(settings: Settings) -> Result<()> {
-    end_process_on_panic();
+    process::prepare();
     keep_freed_buffers();
-    allow_most_open_files();
     let listeners = Listeners::bind(&settings)?;
     let root = &settings.store_path_root_dir;
     let _lock = FolderLock::create_and_take(root)?;
@@ -53,7 +54,8 @@ pub fn run(settings: Settings) -> Result<()> {
     let cores = Cores::start(&cpus, posts, &setup, &options)?;
 
     let runtime = tokio_uring::Runtime::new(&tokio_uring::builder())?;
-    runtime.block_on(async {
+    // Dropping it would wait for any look-up of a host name that hangs.
+    ManuallyDrop::new(runtime).block_on(async {
         // Cores that could not flush may never end, and the process goes without them.
         control(&settings, listeners, control_post, setup, options).await?;
         // This thread still has to carry the order to stop.
@@ -73,24 +75,31 @@ async fn control(
         folder, catalog, ..
     } = setup;
     let (link, mail, carrier) = Link::new(post, folder.shards().len());
-    let name_server = Arc::new(NameServer::new(options.clone(), catalog.clone()));
+    let stop = process::stop_signal()?;
+    let greeting = greeting(settings, &listeners, folder.root())?;
+    let ha_port = listeners.replication.local_addr()?.port();
+    let standing = watch::Sender::new(Standing {
+        broker_id: settings.broker_id,
+        epoch: 0,
+        ha_address: SocketAddr::new(settings.replication_ip, ha_port),
+        is_serving: true,
+        controlled_addresses: None,
+    });
+    let local = LocalBroker {
+        options: options.clone(),
+        catalog: catalog.clone(),
+        standing: standing.subscribe(),
+    };
+    let registration = name_servers::start(settings, local, listeners.name_server)?;
     let control = Control::new(
         options.clone(),
         catalog.clone(),
         link.clone(),
-        name_server.clone(),
+        registration.clone(),
     );
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
-    let greeting = greeting(settings, &listeners, folder.root())?;
 
     tokio::spawn(carrier);
     tokio::spawn(control.clone().run(mail));
-    if let Some(listener) = listeners.name_server {
-        tokio::spawn(name_server.serve(TcpListener::from_std(listener)?));
-    }
     for listener in [listeners.broker].into_iter().chain(listeners.vip) {
         tokio::spawn(control.clone().serve(TcpListener::from_std(listener)?));
     }
@@ -102,13 +111,11 @@ async fn control(
         folder,
     };
     tokio::spawn(http::serve(TcpListener::from_std(listeners.http)?, probes));
-    // A broker whose output nobody reads should still serve.
-    let _ = io::stdout().write_all(greeting.as_bytes());
+    registration.settle().await;
+    process::greet(&greeting);
 
-    tokio::select! {
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
-    }
+    stop.await;
+    registration.leave().await;
     let Ok(flushed) = tokio::time::timeout(STOP_PATIENCE, link.shut_down()).await else {
         bail!("the disk has not synced within {STOP_PATIENCE:?}; stopping without it");
     };
@@ -137,28 +144,4 @@ fn greeting(settings: &Settings, listeners: &Listeners, data: &Path) -> io::Resu
          replication  {replication}\n",
         data.display()
     ))
-}
-
-/// A broker that has lost a thread would look alive and answer some requests never. The log loses
-/// nothing when the process ends.
-fn end_process_on_panic() {
-    let report = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        report(panic);
-        std::process::abort();
-    }));
-}
-
-/// Each connection and each segment takes one, and the usual soft limit is only 1,024.
-fn allow_most_open_files() {
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    if let Err(error) = setrlimit(
-        Resource::Nofile,
-        Rlimit {
-            current: maximum,
-            maximum,
-        },
-    ) {
-        tracing::warn!("cannot raise the limit on open files: {error}");
-    }
 }

@@ -1,9 +1,24 @@
 //! Keeps the broker off the network unless asked, and reachable when it is on it.
 
+use std::net::IpAddr;
+
 use anyhow::{Result, bail};
 
 use super::keys::Settings;
 use super::sources::Sources;
+
+/// Refuses a `key` whose `ip` other machines can reach. `danger` is what they could then do.
+pub fn keep_local(sources: &Sources, key: &str, ip: IpAddr, danger: &str) -> Result<()> {
+    match sources.get(key) {
+        Some(given) if !ip.is_loopback() => bail!(
+            "{} opens RingMQ to other machines, and it has no access control: anyone who reaches \
+             it can {danger}. Set allowAnonymous=true if the network is trusted, or remove {key} \
+             to stay on this machine.",
+            given.cite(key)
+        ),
+        _ => Ok(()),
+    }
+}
 
 /// Returns a warning if clients can reach the advertised address only through a forwarder.
 pub fn check(sources: &Sources, settings: &Settings) -> Result<Option<String>> {
@@ -13,13 +28,8 @@ pub fn check(sources: &Sources, settings: &Settings) -> Result<Option<String>> {
         let Some(given) = sources.get(key) else {
             continue;
         };
-        if !ip.is_loopback() && !settings.allow_anonymous {
-            bail!(
-                "{} opens the broker to other machines, and RingMQ has no access control: anyone \
-                 who reaches it can read and write every topic. Set allowAnonymous=true if the \
-                 network is trusted, or remove {key} to stay on this machine.",
-                given.cite(key)
-            );
+        if !settings.allow_anonymous {
+            keep_local(sources, key, ip, "read and write every topic")?;
         }
         if key == "brokerIP1" && ip.is_unspecified() {
             bail!(

@@ -42,6 +42,16 @@ impl Key {
     }
 }
 
+/// The keys that one command knows.
+pub trait Keys {
+    fn used() -> Vec<Key>;
+
+    /// Those for features that RingMQ lacks.
+    fn unsupported() -> Vec<&'static str> {
+        Vec::new()
+    }
+}
+
 pub fn read<K: Kind>(
     sources: &Sources,
     key: &str,
@@ -83,9 +93,9 @@ macro_rules! declare_settings {
                 Ok(Self { $($field: $crate::settings::key::read(sources, $key, $kind, $fallback)?,)+ })
             }
 
-            /// Every key with its value, as `broker.conf` would spell them.
-            pub fn entries(&self) -> Vec<(&'static str, String)> {
-                vec![$(($key, $crate::settings::kinds::Kind::show(&$kind, &self.$field))),+]
+            /// A file that loads as these settings.
+            pub fn to_broker_conf(&self) -> anyhow::Result<Vec<u8>> {
+                $crate::settings::properties::write(&[$(($key, $crate::settings::kinds::Kind::show(&$kind, &self.$field))),+])
             }
         }
     };

@@ -11,7 +11,6 @@ use super::kinds::{
     Delays, FlushDiskType, FlushMode, Folder, Hours, HoursOfDay, Ip, Kind, Millis, Name, Number,
     OrZero, Port, Switch,
 };
-use super::properties;
 use super::sources::Sources;
 
 const MIB: u32 = 1024 * 1024;
@@ -140,6 +139,12 @@ declare_settings! {
     /// with namesrvAddr set it is off, unless that names port 9876 here and the port is free.
     "namesrvListenPort" => namesrv_listen_port: BuiltIn = BuiltInPort, Fixed("auto");
 
+    /// How often the broker registers all its topics again. Changes are registered at once.
+    "registerNameServerPeriod" => register_period: Duration = Millis(Number(100..=60_000)), Fixed("30000");
+
+    /// How long name servers keep routing to this broker once it has fallen silent.
+    "brokerNotActiveTimeoutMillis" => not_active_timeout: Duration = Millis(Number(100..=3_600_000)), Fixed("10000");
+
     /// Whether this broker is its group's master or a slave. A SYNC_MASTER acknowledges a send
     /// once a slave has it.
     "brokerRole" => broker_role: BrokerRole = Role, Fixed("ASYNC_MASTER");
@@ -196,11 +201,6 @@ impl Settings {
     /// The second broker port, which clients with `vipChannelEnabled` send to.
     pub fn vip_port(&self) -> Option<u16> {
         self.listen_port.checked_sub(VIP_PORT_DISTANCE)
-    }
-
-    /// A `broker.conf` that loads as these settings.
-    pub fn to_broker_conf(&self) -> anyhow::Result<Vec<u8>> {
-        properties::write(&self.entries())
     }
 }
 

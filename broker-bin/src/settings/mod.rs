@@ -12,6 +12,7 @@ mod keys;
 mod kinds;
 #[cfg(test)]
 mod manual;
+mod name_server;
 mod ports;
 mod properties;
 mod sources;
@@ -26,11 +27,24 @@ use anyhow::Result;
 pub use args::SettingsArgs;
 #[expect(unused_imports)]
 pub use cluster_kinds::BrokerRole;
+use key::Keys;
 pub use keys::Settings;
+pub use name_server::Settings as NameServerSettings;
 use sources::Sources;
 
-/// Reads and checks the settings, and logs a warning for each one that will not do what it says.
 pub fn load(args: &SettingsArgs) -> Result<Settings> {
+    load_with(args, resolve)
+}
+
+pub fn load_for_name_server(args: &SettingsArgs<NameServerSettings>) -> Result<NameServerSettings> {
+    load_with(args, name_server::resolve)
+}
+
+/// Reads and checks the settings, and logs a warning for each one that will not do what it says.
+fn load_with<K: Keys>(
+    args: &SettingsArgs<K>,
+    resolve: fn(Sources, &mut Vec<String>) -> Result<K>,
+) -> Result<K> {
     let file = args.config_file.as_deref();
     let lines = file.map(properties::read).transpose()?.unwrap_or_default();
     let sources = Sources::new(lines, std::env::vars_os(), args.flags.given());
@@ -48,7 +62,7 @@ fn resolve(mut sources: Sources, warnings: &mut Vec<String>) -> Result<Settings>
     warnings.extend(cluster::leave_to_controllers(&mut sources));
     let sources = &sources;
     warnings.extend(sources.repeated_lines());
-    warnings.extend(unused::warnings(sources));
+    warnings.extend(unused::warnings::<Settings>(sources));
     let settings = Settings::read(sources)?;
     warnings.extend(unsupported::check(sources, &settings)?);
     cluster::check(sources, &settings)?;

@@ -3,6 +3,7 @@
 
 use anyhow::{Result, bail};
 
+use super::key::{Key, Keys};
 use super::keys::Settings;
 use super::kinds::{Folder, Kind};
 use super::sources::Sources;
@@ -71,6 +72,16 @@ pub const KEYS: &[Unsupported] = &[
          storePathRootDir on the disk that you want.",
     ),
 ];
+
+impl Keys for Settings {
+    fn used() -> Vec<Key> {
+        Self::keys()
+    }
+
+    fn unsupported() -> Vec<&'static str> {
+        KEYS.iter().map(|unsupported| unsupported.key).collect()
+    }
+}
 
 /// Returns a warning that names the harmless keys that were given.
 pub fn check(sources: &Sources, settings: &Settings) -> Result<Option<String>> {

@@ -1,8 +1,7 @@
 //! Warnings for keys that RingMQ does not read: RocketMQ's own, and misspellings.
 
-use super::keys::Settings;
+use super::key::Keys;
 use super::sources::{Given, Sources};
-use super::unsupported;
 
 /// The names of RocketMQ's broker settings, 4.x and 5.x.
 const ROCKETMQ_KEYS: &str = include_str!("rocketmq_keys.txt");
@@ -10,9 +9,9 @@ const ROCKETMQ_KEYS: &str = include_str!("rocketmq_keys.txt");
 const LIKELY_TYPO: f64 = 0.6;
 const LONGEST_NAME_SHOWN: usize = 80;
 
-pub fn warnings(sources: &Sources) -> Vec<String> {
-    let ours: Vec<&str> = (Settings::keys().iter().map(|key| key.name))
-        .chain(unsupported::KEYS.iter().map(|unsupported| unsupported.key))
+pub fn warnings<K: Keys>(sources: &Sources) -> Vec<String> {
+    let ours: Vec<&str> = (K::used().iter().map(|key| key.name))
+        .chain(K::unsupported())
         .collect();
     let mut warnings = Vec::new();
     let mut idle = Vec::new();

@@ -46,6 +46,11 @@ impl Failure {
         Self::new(response::SUBSCRIPTION_GROUP_NOT_EXIST, remark)
     }
 
+    pub(crate) fn no_broker(name: &str) -> Self {
+        let remark = format_args!("no broker named {} is registered", Excerpt::new(name));
+        Self::new(response::SYSTEM_ERROR, remark)
+    }
+
     pub(crate) fn no_offset() -> Self {
         Self::new(
             response::QUERY_NOT_FOUND,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use ringmq_broker::{Catalog, Group, GroupSettings, TopicSettings};
+use ringmq_remoting::body::TopicConfig;
 use ringmq_remoting::code::response;
 use ringmq_remoting::flags::perm;
 use ringmq_remoting::name::{AUTO_CREATE_TOPIC, DLQ_PREFIX, RETRY_PREFIX, validate_topic};
@@ -75,6 +76,19 @@ pub(crate) fn built_in(options: &Options) -> impl Iterator<Item = (String, Topic
 pub(crate) fn settings(catalog: &Catalog, options: &Options, name: &str) -> Option<TopicSettings> {
     let stored = catalog.with_topic(name, |topic| topic.settings.clone());
     stored.or_else(|| Some(built_in(options).find(|(known, _)| known == name)?.1))
+}
+
+/// The same, as tools and name servers take them.
+pub(crate) fn config(catalog: &Catalog, options: &Options, name: &str) -> Option<TopicConfig> {
+    let settings = settings(catalog, options, name)?;
+    Some(TopicConfig {
+        attributes: settings.attributes,
+        order: settings.ordered,
+        perm: settings.permission,
+        read_queue_nums: settings.read_queues,
+        topic_sys_flag: settings.system_flags,
+        ..TopicConfig::new(name, settings.write_queues)
+    })
 }
 
 /// Why most dead letters are such.

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use ringmq_engine::{Metadata, QueueId};
+use tokio::sync::broadcast;
 
 pub use topic::{Group, GroupSettings, MAX_QUEUES, Queue, Topic, TopicId, TopicSettings};
 
@@ -24,6 +25,16 @@ pub struct Catalog {
     names: Map<TopicId, Arc<str>>,
     groups: Map<Arc<str>, Arc<Group>>,
     last_topic: AtomicU64,
+    changes: TopicChanges,
+}
+
+struct TopicChanges(broadcast::Sender<Arc<str>>);
+
+impl Default for TopicChanges {
+    fn default() -> Self {
+        const KEPT_FOR_SLOW_RECEIVERS: usize = 1024;
+        Self(broadcast::Sender::new(KEPT_FOR_SLOW_RECEIVERS))
+    }
 }
 
 /// One value in the catalog.
@@ -75,6 +86,11 @@ impl Catalog {
         self.topics.pin().values().cloned().collect()
     }
 
+    /// The name of each topic that is created or changed from now on, once that can be read here.
+    pub fn topic_changes(&self) -> broadcast::Receiver<Arc<str>> {
+        self.changes.0.subscribe()
+    }
+
     pub fn group(&self, name: &str) -> Option<Arc<Group>> {
         self.groups.pin().get(name).cloned()
     }
@@ -118,6 +134,8 @@ impl Catalog {
                     std::cmp::max_by_key(known, &topic, |t| (t.id, t.revision)).clone()
                 };
                 (self.topics.pin()).update_or_insert(topic.name.clone(), newest, topic.clone());
+                // It fails only if nobody listens.
+                let _ = self.changes.0.send(topic.name.clone());
             }
             Entry::Group(group) => drop(self.groups.pin().insert(group.name.clone(), group)),
         }

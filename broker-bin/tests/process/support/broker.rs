@@ -33,8 +33,10 @@ pub fn serve(data: &Path, flags: &[&str]) -> Command {
 
 pub struct Broker {
     pub process: Process,
+    /// The built-in one, or else the first that it registers with.
     pub name_server: SocketAddr,
     pub address: SocketAddr,
+    pub replication: String,
     /// `http://host:port`
     pub http: String,
     pub printed_data_folder: String,
@@ -57,7 +59,7 @@ impl Broker {
 
     pub fn start_with(command: &mut Command) -> Self {
         let mut process = Process::spawn(command);
-        let [name_server, address, metrics, data] =
+        let [name_server, address, metrics, data, replication] =
             process.await_stdout("it was ready", |stdout| {
                 let (_, banner) = stdout.split_once("RingMQ is ready\n")?;
                 let value = |label| {
@@ -71,14 +73,16 @@ impl Broker {
                     value("broker")?,
                     value("metrics")?,
                     value("data")?,
+                    value("replication")?,
                 ])
             });
         Self {
             process,
-            name_server: name_server.parse().unwrap(),
+            name_server: name_server.split(';').next().unwrap().parse().unwrap(),
             address: address.parse().unwrap(),
             http: metrics.strip_suffix("/metrics").unwrap().to_owned(),
             printed_data_folder: data,
+            replication,
             own_folder: None,
         }
     }

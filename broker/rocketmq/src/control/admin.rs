@@ -6,12 +6,15 @@ use std::sync::Arc;
 use ringmq_broker::{Progress, Query, Reply, Request, Topic, TopicId};
 use ringmq_remoting::Command;
 use ringmq_remoting::body::{
-    Body, ConsumeStats, MessageQueue, QueueProgress, QueueStats, TopicConfig, TopicStats,
+    Body, ConsumeStats, MASTER_ID, MessageQueue, QueueProgress, QueueStats, TopicStats,
 };
 use ringmq_remoting::name::validate_group;
 
 use super::state::State;
+use ringmq_remoting::code::response;
+
 use crate::failure::Failure;
+use crate::reply::Answer;
 use crate::topics;
 
 /// Queues that are asked about together, so that no core is held up for long.
@@ -19,17 +22,27 @@ const QUEUES_AT_ONCE: usize = 256;
 
 pub(super) fn topic_config(state: &State, command: &Command) -> Result<Vec<u8>, Failure> {
     let name = command.fields.required("topic")?;
-    let settings = topics::settings(&state.catalog, &state.options, name);
-    let settings = settings.ok_or_else(|| Failure::no_topic(name))?;
-    let config = TopicConfig {
-        attributes: settings.attributes,
-        order: settings.ordered,
-        perm: settings.permission,
-        read_queue_nums: settings.read_queues,
-        topic_sys_flag: settings.system_flags,
-        ..TopicConfig::new(name, settings.write_queues)
-    };
-    Ok(config.encode())
+    let config = topics::config(&state.catalog, &state.options, name);
+    Ok(config.ok_or_else(|| Failure::no_topic(name))?.encode())
+}
+
+/// Tells a slave where this broker serves its log.
+pub(super) fn ha_info(state: &State, command: &Command) -> Result<Answer, Failure> {
+    if command.fields.get("masterHaAddress").is_some() {
+        return Err(Failure::invalid(
+            "a RingMQ broker cannot be told who its master is",
+        ));
+    }
+    let standing = state.registration.local().standing.borrow();
+    if standing.broker_id != MASTER_ID {
+        return Err(Failure::new(
+            response::SERVICE_NOT_AVAILABLE,
+            "this broker is not a master",
+        ));
+    }
+    Ok(Answer::default()
+        .field("masterHaAddress", standing.ha_address)
+        .field("masterAddress", state.options.address))
 }
 
 pub(super) async fn topic_stats(state: &State, command: &Command<'_>) -> Result<Vec<u8>, Failure> {

@@ -133,7 +133,7 @@ async fn ensure_topic(
     if let Some(topic) = state.catalog.topic(name) {
         return Ok(topic);
     }
-    change_topic(state, name, Change::EnsureTopic(name.into(), settings()?)).await?;
+    change_topic(state, Change::EnsureTopic(name.into(), settings()?)).await?;
     (state.catalog.topic(name)).ok_or_else(|| Failure::no_topic(name))
 }
 
@@ -161,7 +161,7 @@ pub(super) async fn topic(state: &State, command: &Command<'_>) -> Result<(), Fa
         ..topics::plain_settings(name, 0, permission)
     };
     let had = state.catalog.with_topic(name, |topic| topic.shards.len());
-    change_topic(state, name, Change::SetTopic(name.into(), settings)).await?;
+    change_topic(state, Change::SetTopic(name.into(), settings)).await?;
     match (had, state.catalog.topic(name)) {
         (Some(had), Some(topic)) if had < topic.shards.len() => {
             start_groups(state, &topic, had).await
@@ -233,8 +233,8 @@ fn alter(
     Ok(attributes)
 }
 
-async fn change_topic(state: &State, name: &str, change: Change) -> Result<(), Failure> {
+async fn change_topic(state: &State, change: Change) -> Result<(), Failure> {
     state.link.change(change).await?;
-    state.name_server.topic_created(name);
+    state.registration.settle().await;
     Ok(())
 }

@@ -20,6 +20,7 @@ pub(super) async fn answer(
         UNREGISTER_CLIENT => clients::unregister(state, client.connection, command)?.into(),
         GET_CONSUMER_LIST_BY_GROUP => clients::list(state, command)?.into(),
         CHECK_CLIENT_CONFIG => clients::check_filter(state, command)?.into(),
+        EXCHANGE_BROKER_HA_INFO => admin::ha_info(state, command)?,
         UPDATE_AND_CREATE_TOPIC => create::topic(state, command).await?.into(),
         GET_TOPIC_CONFIG => admin::topic_config(state, command)?.into(),
         GET_TOPIC_STATS_INFO => admin::topic_stats(state, command).await?.into(),
@@ -39,7 +40,7 @@ pub(super) async fn answer(
         SEND_REPLY_MESSAGE | SEND_REPLY_MESSAGE_V2 => {
             replies::pass_on(state, client, command).await?
         }
-        QUERY_ASSIGNMENT => assign::assignment(state, command)?.into(),
+        QUERY_ASSIGNMENT => assign::assignment(state, command).await?.into(),
         SET_MESSAGE_REQUEST_MODE => assign::set_mode(state, command).await?.into(),
         POP_MESSAGE => pop::pop(state, client, command).await?,
         BATCH_ACK_MESSAGE => pop::acknowledge_many(state, command).await?.into(),

@@ -35,8 +35,8 @@ use tokio::sync::{mpsc, oneshot, watch};
 use crate::accept::accept;
 use crate::encoder::Encoder;
 use crate::mail::{ConnectionId, FromConnection, Job, Mail, ToConnection, Traffic};
-use crate::namesrv::NameServer;
 use crate::options::Options;
+use crate::registration::Registration;
 use crate::reply::{Piece, response};
 use crate::requests::respond_to_pull;
 use state::{Client, State};
@@ -57,7 +57,7 @@ impl Control {
         options: Arc<Options>,
         catalog: Arc<Catalog>,
         link: Link<Mail>,
-        name_server: Arc<NameServer>,
+        registration: Arc<Registration>,
     ) -> Self {
         let random = ahash::RandomState::new().hash_one(());
         let state = Arc::new(State {
@@ -65,7 +65,7 @@ impl Control {
             options,
             catalog,
             link,
-            name_server,
+            registration,
             consumers: Default::default(),
             producers: Default::default(),
             locks: Default::default(),

@@ -16,8 +16,8 @@ use super::locks::Locks;
 use super::members::Members;
 use crate::encoder::Encoder;
 use crate::mail::{ConnectionId, Mail, ToConnection};
-use crate::namesrv::NameServer;
 use crate::options::Options;
+use crate::registration::Registration;
 use crate::subscriptions::Contests;
 
 const NO_POISON: &str = "a panic ends the process";
@@ -26,7 +26,7 @@ pub(super) struct State {
     pub options: Arc<Options>,
     pub catalog: Arc<Catalog>,
     pub link: Link<Mail>,
-    pub name_server: Arc<NameServer>,
+    pub registration: Arc<Registration>,
     pub consumers: Mutex<Members<ConsumerData>>,
     pub producers: Mutex<Members<()>>,
     pub locks: Mutex<Locks>,

@@ -74,8 +74,8 @@ impl Asker {
         }
     }
 
-    /// Takes note of a request for the list of brokers or of topics.
-    pub fn lists(&mut self) {
+    /// Takes note of a request that only brokers and admin tools make.
+    pub fn manages(&mut self) {
         self.is_no_consumer = true;
     }
 
@@ -194,6 +194,6 @@ mod tests {
         assert!(!gets_placeholder(VERSION_5_3_3, at_once, |_| {}));
         assert!(!gets_placeholder(newer, BACK_TO_BACK, |_| {}));
         assert!(!gets_placeholder(newer, at_once, produce));
-        assert!(!gets_placeholder(newer, at_once, Asker::lists));
+        assert!(!gets_placeholder(newer, at_once, Asker::manages));
     }
 }

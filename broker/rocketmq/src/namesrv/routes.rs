@@ -1,31 +1,28 @@
-//! What the name server says: routes (105), the cluster (106) and the topics (206).
+//! What the name server tells clients: routes (105), the cluster (106) and lists of topics.
 
-use ringmq_broker::{Catalog, TopicSettings};
-use ringmq_remoting::body::{
-    Body, BrokerData, ClusterInfo, MASTER_ID, QueueData, TopicList, TopicRoute,
-};
+use std::collections::BTreeSet;
+
+use ringmq_remoting::body::{Body, ClusterInfo, QueueData, TopicList, TopicRoute};
 use ringmq_remoting::flags::perm;
-use ringmq_remoting::name::{RETRY_PREFIX, validate_group};
+use ringmq_remoting::name::{AUTO_CREATE_TOPIC, RETRY_PREFIX, validate_group};
 
 use super::asker::Waiter;
-use crate::options::Options;
-use crate::topics;
+use super::directory::{Directory, Entry};
+use super::registry::Queues;
 
-fn broker(options: &Options) -> BrokerData {
-    BrokerData {
-        broker_addrs: [(MASTER_ID, options.address.to_string())].into(),
-        broker_name: options.broker_name.clone(),
-        cluster: options.cluster_name.clone(),
-    }
-}
+const ONE_QUEUE: Queues = Queues {
+    read: 1,
+    write: 1,
+    permission: perm::READ_WRITE,
+    system_flags: 0,
+};
 
-pub(super) fn route(catalog: &Catalog, options: &Options, topic: &str) -> Option<TopicRoute> {
-    // A push consumer may know no other topic to find the broker by. Its heartbeat creates this one.
-    let is_retry =
-        (topic.strip_prefix(RETRY_PREFIX)).is_some_and(|group| validate_group(group).is_ok());
-    let settings =
-        topics::settings(catalog, options, topic).or(is_retry.then(topics::retry_settings))?;
-    Some(route_for(options, &settings))
+pub(super) fn route(directory: Directory, topic: &str) -> Option<TopicRoute> {
+    route_over(directory.groups(), |group| group.queues(topic)).or_else(|| {
+        // A push consumer may know no other topic to find brokers by. Its heartbeat creates this one.
+        validate_group(topic.strip_prefix(RETRY_PREFIX)?).ok()?;
+        route_over(directory.groups_with_master(), |_| Some(ONE_QUEUE))
+    })
 }
 
 /// Stands in for the route of a topic that a consumer waits for.
@@ -33,28 +30,28 @@ pub(super) fn route(catalog: &Catalog, options: &Options, topic: &str) -> Option
 /// It has a queue to read, which makes the consumer rebalance. A rebalance picks one of the route's
 /// brokers at random, and asks for the route again unless that gives an address. A producer that
 /// gets this route can still create the topic.
-pub(super) fn placeholder(options: &Options, waiter: Waiter) -> Vec<u8> {
-    const BLANK_BROKERS: usize = 255;
+pub(super) fn placeholder(directory: Directory, waiter: Waiter) -> Option<Vec<u8>> {
+    const BLANK_BROKERS_PER_GROUP: usize = 255;
+    const MAX_BLANK_BROKERS: usize = 4096;
     /// What a stock producer asks for when its send creates a topic.
     const STOCK_QUEUES: u32 = 4;
-    let creatable = if options.auto_create_topics {
-        options.default_queues
-    } else {
-        0
-    };
-    let settings = TopicSettings {
-        write_queues: creatable.min(STOCK_QUEUES),
-        ..topics::plain_settings("", 1, perm::READ_WRITE)
-    };
-    let mut route = route_for(options, &settings);
-    match waiter {
-        // It has the broker's address from its retry topic.
+    let mut route = route_over(directory.groups_with_master(), |group| {
+        let template = group.queues(AUTO_CREATE_TOPIC).unwrap_or_default();
+        Some(Queues {
+            write: template.write.min(STOCK_QUEUES),
+            ..ONE_QUEUE
+        })
+    })?;
+    Some(match waiter {
+        // It has the brokers' addresses from its retry topic.
         Waiter::PushConsumer => {
-            let queues = format!("{}:{}", options.broker_name, settings.write_queues);
-            (route.broker_datas, route.order_topic_conf) = (Vec::new(), Some(queues));
+            let queues = (route.queue_datas.iter())
+                .map(|queues| format!("{}:{}", queues.broker_name, queues.write_queue_nums));
+            route.order_topic_conf = Some(Vec::from_iter(queues).join(";"));
+            route.broker_datas.clear();
             route.encode()
         }
-        // Its heartbeats need the address, which so stands among many brokers that have none.
+        // Its heartbeats need the addresses, which so stand among many brokers that have none.
         // A broadcaster picks no broker, but asks again for as long as a queue is on one of those.
         Waiter::Starting => {
             route.queue_datas.push(QueueData {
@@ -62,43 +59,59 @@ pub(super) fn placeholder(options: &Options, waiter: Waiter) -> Vec<u8> {
                 read_queue_nums: 1,
                 ..QueueData::default()
             });
-            route.encode_with_blank_brokers(BLANK_BROKERS)
+            let blanks = BLANK_BROKERS_PER_GROUP * route.broker_datas.len();
+            route.encode_with_blank_brokers(blanks.min(MAX_BLANK_BROKERS))
+        }
+    })
+}
+
+fn route_over<'a>(
+    groups: impl Iterator<Item = Entry<'a>>,
+    queues_of: impl Fn(&Entry) -> Option<Queues>,
+) -> Option<TopicRoute> {
+    let mut route = TopicRoute::default();
+    for group in groups {
+        if let Some(queues) = queues_of(&group) {
+            route.broker_datas.push(group.brokers());
+            route.queue_datas.push(QueueData {
+                broker_name: group.name.into(),
+                perm: queues.permission,
+                read_queue_nums: queues.read,
+                topic_sys_flag: queues.system_flags,
+                write_queue_nums: queues.write,
+            });
         }
     }
+    (!route.broker_datas.is_empty()).then_some(route)
 }
 
-fn route_for(options: &Options, settings: &TopicSettings) -> TopicRoute {
-    let queues = QueueData {
-        broker_name: options.broker_name.clone(),
-        perm: settings.permission,
-        read_queue_nums: settings.read_queues,
-        topic_sys_flag: settings.system_flags,
-        write_queue_nums: settings.write_queues,
-    };
-    TopicRoute {
-        broker_datas: vec![broker(options)],
-        queue_datas: vec![queues],
-        order_topic_conf: None,
+pub(super) fn cluster(directory: Directory) -> ClusterInfo {
+    let mut info = ClusterInfo::default();
+    for group in directory.groups() {
+        let names = info.cluster_addr_table.entry(group.cluster().into());
+        names.or_default().insert(group.name.into());
+        (info.broker_addr_table).insert(group.name.into(), group.brokers());
+    }
+    info
+}
+
+/// The topics of one cluster, or of all.
+pub(super) fn topic_list(directory: Directory, cluster: Option<&str>) -> TopicList {
+    let is_wanted = |group: &Entry| cluster.is_none_or(|cluster| cluster == group.cluster());
+    let names = (directory.groups().filter(is_wanted)).flat_map(|group| group.topic_names());
+    TopicList {
+        topic_list: BTreeSet::from_iter(names).into_iter().collect(),
+        broker_addr: None,
     }
 }
 
-pub(super) fn cluster(options: &Options) -> ClusterInfo {
-    let name = options.broker_name.clone();
-    ClusterInfo {
-        broker_addr_table: [(name.clone(), broker(options))].into(),
-        cluster_addr_table: [(options.cluster_name.clone(), [name].into())].into(),
+/// The topics that are named after clusters and groups, and a broker that may know of more.
+pub(super) fn system_topics(directory: Directory) -> TopicList {
+    let names = (directory.groups()).flat_map(|group| [group.cluster().into(), group.name.into()]);
+    let mut addresses =
+        (directory.groups()).flat_map(|group| group.brokers().broker_addrs.into_values());
+    TopicList {
+        topic_list: BTreeSet::from_iter(names).into_iter().collect(),
+        broker_addr: addresses.next(),
     }
-}
-
-pub(super) fn topic_list(catalog: &Catalog, options: &Options) -> TopicList {
-    let stored = catalog
-        .topics()
-        .into_iter()
-        .map(|topic| topic.name.to_string());
-    let mut topic_list: Vec<_> = stored
-        .chain(topics::built_in(options).map(|(name, _)| name))
-        .collect();
-    topic_list.sort();
-    topic_list.dedup();
-    TopicList { topic_list }
 }

@@ -16,8 +16,7 @@ pub trait Body: DeserializeOwned {
     fn encode(&self) -> Vec<u8>;
 
     fn decode(body: &[u8]) -> Result<Self, BodyError> {
-        serde_json::from_slice(&quote_keys(body))
-            .map_err(|error| BodyError(Excerpt::new(error.to_string())))
+        serde_json::from_slice(&quote_keys(body)).map_err(BodyError::new)
     }
 }
 
@@ -37,6 +36,12 @@ pub(super) use standard_bodies;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the body is not the JSON that this command takes: {0}")]
 pub struct BodyError(Excerpt);
+
+impl BodyError {
+    pub(super) fn new(complaint: impl ToString) -> Self {
+        Self(Excerpt::new(complaint.to_string()))
+    }
+}
 
 /// Turns each bare or object key into a string of its text. Malformed input is passed on, for
 /// the parser to refuse.

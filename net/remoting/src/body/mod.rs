@@ -5,6 +5,7 @@ mod group;
 mod heartbeat;
 mod lenient;
 mod pop;
+mod registration;
 mod route;
 mod stats;
 mod topic;
@@ -22,6 +23,7 @@ pub use pop::{
     AssignedQueue, Assignment, AssignmentQuery, Assignments, BatchAck, BatchAcks, RequestMode,
     RequestModeChange,
 };
+pub use registration::{BrokerTopics, DataVersion, TopicTable};
 pub use route::{BrokerData, ClusterInfo, MASTER_ID, QueueData, TopicRoute};
 pub use stats::{ConsumeStats, MessageQueue, QueueProgress, QueueStats, TopicStats};
 pub use topic::{TopicConfig, TopicList};

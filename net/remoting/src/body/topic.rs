@@ -52,6 +52,9 @@ impl Body for TopicConfig {
 #[serde(rename_all = "camelCase", default)]
 pub struct TopicList {
     pub topic_list: Vec<String>,
+    /// With the system topics (304), a broker that knows of more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub broker_addr: Option<String>,
 }
 
 impl Body for TopicList {
