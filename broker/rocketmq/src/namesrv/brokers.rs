@@ -19,6 +19,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_mins(2);
 const LONGEST_TIMEOUT: Duration = Duration::from_hours(24);
 /// RocketMQ's longest is a POP retry topic's, which joins a group's name and a topic's.
 const MAX_NAME_LEN: usize = 512;
+const ZLIB_START: u8 = 0x78;
 
 pub(super) struct Desk<'a> {
     pub registry: &'a mut Registry,
@@ -186,8 +187,9 @@ fn body(command: &Command) -> Result<BrokerTopics, Failure> {
             "the body does not match bodyCrc32",
         ));
     }
-    Ok(match command.fields.optional("compressed")? {
-        Some(true) => BrokerTopics::decode_compressed(command.body)?,
+    // The field `compressed` is no guide: 5.x brokers set it to false whatever they send.
+    Ok(match command.body.first() {
+        Some(&ZLIB_START) => BrokerTopics::decode_compressed(command.body)?,
         _ => BrokerTopics::decode(command.body)?,
     })
 }
