@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use ringmq_remoting::body::{Body, ClientConfig, ConsumerData, ConsumerList, Heartbeat};
+use ringmq_remoting::body::{
+    Body, ClientConfig, ConsumerData, ConsumerList, Heartbeat, MessageModel,
+};
 use ringmq_remoting::code::response;
 use ringmq_remoting::name::validate_group;
 use ringmq_remoting::{Command, Excerpt};
@@ -65,6 +67,20 @@ pub(super) async fn heartbeat(
         tokio::task::coop::consume_budget().await;
     }
     result
+}
+
+/// Whether the topic has live subscribers, who all broadcast.
+pub(super) fn is_broadcast(state: &State, topic: &str) -> bool {
+    let consumers = state.consumers();
+    let mut subscribers = (consumers.all().map(|(_, member)| &member.role))
+        .filter(|role| {
+            role.subscriptions
+                .iter()
+                .any(|wanted| wanted.topic == topic)
+        })
+        .peekable();
+    subscribers.peek().is_some()
+        && subscribers.all(|role| role.message_model == MessageModel::Broadcasting)
 }
 
 async fn join(

@@ -73,6 +73,12 @@ impl Control {
             pop_bells: Default::default(),
             opaques: Default::default(),
         });
+        if let Some(name_server) = state.registration.built_in() {
+            let state = Arc::downgrade(&state);
+            name_server.learn_of_broadcasts(Box::new(move |topic| {
+                (state.upgrade()).is_some_and(|state| clients::is_broadcast(&state, topic))
+            }));
+        }
         Self {
             state,
             accepted: Arc::default(),

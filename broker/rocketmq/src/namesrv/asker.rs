@@ -4,6 +4,8 @@
 //! needs a placeholder, and needs it before its first heartbeat. Anyone else must be told that the
 //! topic does not exist. A push consumer can be asked once its retry topic has named its group.
 //! Until then, and for a pull consumer, the only sign is that two threads ask as a consumer starts.
+//!
+//! An older broadcaster asks only at its start and at its polls, so a poll may get a guessed route.
 
 use std::time::Duration;
 
@@ -31,6 +33,8 @@ pub(super) enum Waiter {
     PushConsumer,
     /// It has asked twice at once just after connecting, as every starting consumer does.
     Starting,
+    /// It is too old to take a placeholder, and could be a broadcaster at its periodic poll.
+    Polling,
 }
 
 pub(super) enum Verdict {
@@ -102,7 +106,9 @@ impl Asker {
         let follows_at_once = now < std::mem::replace(&mut self.last_asked, now) + BACK_TO_BACK;
         self.is_no_consumer |= topic == AUTO_CREATE_TOPIC;
         if request.head.version <= VERSION_5_3_3 {
-            return Verdict::Now(None);
+            let polls =
+                is_repeat && self.groups.is_empty() && now >= self.connected + STARTING_TIME;
+            return Verdict::Now(polls.then_some(Waiter::Polling));
         }
         if request.fields.get(STREAM_FIELD).is_some()
             || (self.groups.is_empty() && !self.is_no_consumer)

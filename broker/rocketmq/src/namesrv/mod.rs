@@ -13,7 +13,7 @@ mod registry;
 mod routes;
 
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
 use ringmq_remoting::body::{Body, TopicRoute};
@@ -47,7 +47,10 @@ pub struct NameServer {
     local: Option<LocalBroker>,
     registry: Mutex<Registry>,
     expected: Expected,
+    is_broadcast: OnceLock<TopicTest>,
 }
+
+type TopicTest = Box<dyn Fn(&str) -> bool + Send + Sync>;
 
 /// What the name server knows of one connection.
 struct Peer<'a> {
@@ -64,6 +67,7 @@ impl NameServer {
             local,
             registry: Mutex::default(),
             expected: Expected::default(),
+            is_broadcast: OnceLock::new(),
         })
     }
 
@@ -89,6 +93,11 @@ impl NameServer {
                 }
             });
         }
+    }
+
+    /// Gives it the means to tell whether a topic has live subscribers, who all broadcast.
+    pub(crate) fn learn_of_broadcasts(&self, is_broadcast: TopicTest) {
+        self.is_broadcast.get_or_init(|| is_broadcast);
     }
 
     pub(crate) fn route_of(&self, topic: &str) -> Option<TopicRoute> {
@@ -229,6 +238,9 @@ impl NameServer {
     }
 
     fn route(&self, topic: &str, request: Head, waiter: Option<Waiter>) -> Result<Answer, Failure> {
+        // Members of a clustering group would share out guessed queues, and leave real ones unread.
+        let is_broadcast = || self.is_broadcast.get().is_some_and(|test| test(topic));
+        let waiter = waiter.filter(|waiter| !matches!(waiter, Waiter::Polling) || is_broadcast());
         (self.route_of(topic))
             .map(|route| route.encode_for(request.version))
             .or_else(|| self.look(|directory| routes::placeholder(directory, waiter?)))

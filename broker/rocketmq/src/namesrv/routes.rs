@@ -32,6 +32,8 @@ pub(super) fn route(directory: Directory, topic: &str) -> Option<TopicRoute> {
 /// gets this route can still create the topic.
 pub(super) fn placeholder(directory: Directory, waiter: Waiter) -> Option<Vec<u8>> {
     const BLANK_BROKERS_PER_GROUP: usize = 255;
+    /// A send creates 4 queues and `mqadmin` 8. A consumer passes over those that never appear.
+    const GUESSED_QUEUES: u32 = 16;
     const MAX_BLANK_BROKERS: usize = 4096;
     /// What a stock producer asks for when its send creates a topic.
     const STOCK_QUEUES: u32 = 4;
@@ -43,6 +45,13 @@ pub(super) fn placeholder(directory: Directory, waiter: Waiter) -> Option<Vec<u8
         })
     })?;
     Some(match waiter {
+        // It will not ask again in time, so it needs a route that works once the topic exists.
+        Waiter::Polling => {
+            for queues in &mut route.queue_datas {
+                queues.read_queue_nums = GUESSED_QUEUES;
+            }
+            route.encode()
+        }
         // It has the brokers' addresses from its retry topic.
         Waiter::PushConsumer => {
             let queues = (route.queue_datas.iter())

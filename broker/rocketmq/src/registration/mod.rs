@@ -94,6 +94,10 @@ impl Registration {
         self.settle().await;
     }
 
+    pub(crate) fn built_in(&self) -> Option<&NameServer> {
+        self.built_in.as_deref()
+    }
+
     pub(crate) fn local(&self) -> &LocalBroker {
         &self.local
     }

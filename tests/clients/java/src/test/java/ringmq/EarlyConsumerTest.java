@@ -21,6 +21,7 @@ import org.apache.rocketmq.common.message.MessageQueue;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.DisabledIfSystemProperty;
+import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import ringmq.harness.Clients;
@@ -84,6 +85,22 @@ class EarlyConsumerTest extends SharedBrokerTest {
         PushConsumer consumer = clients.start(client);
         eventually(() -> assertEquals(Set.of(consumer.clientId()), admin.members(group)));
         letSettle(consumer::received);
+
+        assertFirstMessageIsQuick(creation, () -> consumer.await(1));
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    @EnabledIfSystemProperty(named = "client.major", matches = "4", disabledReason = "it is quick from its start")
+    @SuppressWarnings("deprecation") // the only view of the consumer's route
+    void anOldBroadcastingConsumerIsQuickOnceItHasPolled(Creation creation) throws Exception {
+        DefaultMQPushConsumer client = Clients.broadcaster(group);
+        // Shorter than the default 30 s, but too long for the next poll to explain the delivery.
+        client.setPollNameServerInterval(10_000);
+        client.subscribe(topic, "*");
+        PushConsumer consumer = clients.start(client);
+        within(PATIENCE).until(() ->
+            client.getDefaultMQPushConsumerImpl().getRebalanceImpl().getTopicSubscribeInfoTable().containsKey(topic));
 
         assertFirstMessageIsQuick(creation, () -> consumer.await(1));
     }
