@@ -6,9 +6,11 @@ mod health;
 mod http;
 mod listeners;
 mod metrics;
+mod name_servers;
 mod probes;
 
-use std::io::{self, Write};
+use std::io;
+use std::mem::ManuallyDrop;
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
@@ -18,12 +20,12 @@ use anyhow::{Context, Result, bail};
 use ringmq_broker::{CleaningHours, Link, Post, Setup};
 use ringmq_engine::DataFolder;
 use ringmq_io::{Uring, allowed_cpus, keep_freed_buffers};
-use ringmq_rocketmq::{Control, Mail, NameServer, Options};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use ringmq_rocketmq::{Control, LocalBroker, Mail, Options, Standing};
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
 
 use crate::folder_lock::FolderLock;
+use crate::process;
 use crate::settings::Settings;
 use cores::Cores;
 use listeners::Listeners;
@@ -33,9 +35,8 @@ use probes::Probes;
 const STOP_PATIENCE: Duration = Duration::from_secs(20);
 
 pub fn run(settings: Settings) -> Result<()> {
-    end_process_on_panic();
+    process::prepare();
     keep_freed_buffers();
-    allow_most_open_files();
     let listeners = Listeners::bind(&settings)?;
     let root = &settings.store_path_root_dir;
     let _lock = FolderLock::create_and_take(root)?;
@@ -53,9 +54,10 @@ pub fn run(settings: Settings) -> Result<()> {
     let cores = Cores::start(&cpus, posts, &setup, &options)?;
 
     let runtime = tokio_uring::Runtime::new(&tokio_uring::builder())?;
-    runtime.block_on(async {
+    // Dropping it would wait for any look-up of a host name that hangs.
+    ManuallyDrop::new(runtime).block_on(async {
         // Cores that could not flush may never end, and the process goes without them.
-        control(listeners, control_post, setup, options).await?;
+        control(&settings, listeners, control_post, setup, options).await?;
         // This thread still has to carry the order to stop.
         Ok(tokio::task::spawn_blocking(|| cores.join()).await?)
     })
@@ -63,6 +65,7 @@ pub fn run(settings: Settings) -> Result<()> {
 
 /// Serves until a signal comes, and then has the cores flush and stop.
 async fn control(
+    settings: &Settings,
     listeners: Listeners,
     post: Post<Mail>,
     setup: Setup,
@@ -72,22 +75,31 @@ async fn control(
         folder, catalog, ..
     } = setup;
     let (link, mail, carrier) = Link::new(post, folder.shards().len());
-    let name_server = Arc::new(NameServer::new(options.clone(), catalog.clone()));
+    let stop = process::stop_signal()?;
+    let greeting = greeting(settings, &listeners, folder.root())?;
+    let ha_port = listeners.replication.local_addr()?.port();
+    let standing = watch::Sender::new(Standing {
+        broker_id: settings.broker_id,
+        epoch: 0,
+        ha_address: SocketAddr::new(settings.replication_ip, ha_port),
+        is_serving: true,
+        controlled_addresses: None,
+    });
+    let local = LocalBroker {
+        options: options.clone(),
+        catalog: catalog.clone(),
+        standing: standing.subscribe(),
+    };
+    let registration = name_servers::start(settings, local, listeners.name_server)?;
     let control = Control::new(
         options.clone(),
         catalog.clone(),
         link.clone(),
-        name_server.clone(),
+        registration.clone(),
     );
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
-    let greeting = greeting(&listeners, options.address, folder.root())?;
 
     tokio::spawn(carrier);
     tokio::spawn(control.clone().run(mail));
-    tokio::spawn(name_server.serve(TcpListener::from_std(listeners.name_server)?));
     for listener in [listeners.broker].into_iter().chain(listeners.vip) {
         tokio::spawn(control.clone().serve(TcpListener::from_std(listener)?));
     }
@@ -99,13 +111,11 @@ async fn control(
         folder,
     };
     tokio::spawn(http::serve(TcpListener::from_std(listeners.http)?, probes));
-    // A broker whose output nobody reads should still serve.
-    let _ = io::stdout().write_all(greeting.as_bytes());
+    registration.settle().await;
+    process::greet(&greeting);
 
-    tokio::select! {
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
-    }
+    stop.await;
+    registration.leave().await;
     let Ok(flushed) = tokio::time::timeout(STOP_PATIENCE, link.shut_down()).await else {
         bail!("the disk has not synced within {STOP_PATIENCE:?}; stopping without it");
     };
@@ -114,44 +124,24 @@ async fn control(
     Ok(())
 }
 
-fn greeting(listeners: &Listeners, broker: SocketAddr, data: &Path) -> io::Result<String> {
-    let reachable = |listener: &std::net::TcpListener| {
-        (listener.local_addr()).map(|bound| SocketAddr::new(broker.ip(), bound.port()))
+fn greeting(settings: &Settings, listeners: &Listeners, data: &Path) -> io::Result<String> {
+    let at = |ip, listener: &std::net::TcpListener| {
+        (listener.local_addr()).map(|bound| SocketAddr::new(ip, bound.port()))
     };
-    let (name_server, http) = (
-        reachable(&listeners.name_server)?,
-        reachable(&listeners.http)?,
-    );
+    let name_server = match &listeners.name_server {
+        Some(listener) => at(settings.advertised_ip, listener)?.to_string(),
+        None => settings.namesrv_addr.join(";"),
+    };
+    let broker = at(settings.advertised_ip, &listeners.broker)?;
+    let http = at(settings.advertised_ip, &listeners.http)?;
+    let replication = at(settings.replication_ip, &listeners.replication)?;
     Ok(format!(
         "RingMQ is ready\n  \
          name server  {name_server}\n  \
          broker       {broker}\n  \
          metrics      http://{http}/metrics\n  \
-         data         {}\n",
+         data         {}\n  \
+         replication  {replication}\n",
         data.display()
     ))
-}
-
-/// A broker that has lost a thread would look alive and answer some requests never. The log loses
-/// nothing when the process ends.
-fn end_process_on_panic() {
-    let report = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        report(panic);
-        std::process::abort();
-    }));
-}
-
-/// Each connection and each segment takes one, and the usual soft limit is only 1,024.
-fn allow_most_open_files() {
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    if let Err(error) = setrlimit(
-        Resource::Nofile,
-        Rlimit {
-            current: maximum,
-            maximum,
-        },
-    ) {
-        tracing::warn!("cannot raise the limit on open files: {error}");
-    }
 }
