@@ -19,9 +19,15 @@ pub(crate) fn leads(raft: &Raft) -> bool {
         && now
             .last_applied
             .is_some_and(|entry| entry.leader_id == now.vote.leader_id)
-        && now
-            .last_quorum_acked
-            .is_some_and(|at| at.elapsed() < LEADER_SILENCE)
+        && (is_alone(&now)
+            || now
+                .last_quorum_acked
+                .is_some_and(|at| at.elapsed() < LEADER_SILENCE))
+}
+
+/// A lone voter sends no heartbeats, so nothing renews its last acknowledgement.
+fn is_alone(now: &RaftMetrics<Types>) -> bool {
+    now.membership_config.voter_ids().count() == 1
 }
 
 /// Logs each new leader, and the error that stops Raft, if one does.

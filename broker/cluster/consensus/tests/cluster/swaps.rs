@@ -2,7 +2,7 @@
 
 use ringmq_consensus::{Consensus, SwapError};
 
-use crate::harness::{Cluster, start_when_free, until};
+use crate::harness::{Cluster, SEVERAL_ELECTIONS, start_when_free, until};
 
 #[tokio::test]
 async fn a_swap_needs_the_current_version_and_the_leader() {
@@ -29,6 +29,9 @@ async fn one_voter_works_alone() {
     let mut cluster = Cluster::running(1).await;
     assert_eq!(cluster.node(0).swap("key", 0, "one".into()).await, Ok(true));
     assert_eq!(cluster.register(0).version, 1);
+    // Nobody answers it, and yet it goes on leading.
+    tokio::time::sleep(SEVERAL_ELECTIONS).await;
+    assert!(cluster.node(0).is_leader());
     cluster.kill(0);
     cluster.start(0).await;
     cluster.set(2, "two").await;
