@@ -130,8 +130,10 @@ row() {
     printf '%-44s %s\n' "$1" "$2"
 }
 
+# A script whose servers must be stopped in a way of their own defines stop_servers.
 clean_up() {
     local status=$? pid
+    if declare -F stop_servers >/dev/null; then stop_servers; fi
     for pid in $(jobs -pr); do kill -KILL "$pid" || true; done 2>/dev/null
     wait 2>/dev/null
     if ((status != 0)); then tail -n 20 "$scratch/log" >&2; fi

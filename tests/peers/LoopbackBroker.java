@@ -3,6 +3,7 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import org.apache.rocketmq.broker.BrokerController;
 import org.apache.rocketmq.broker.BrokerStartup;
+import org.apache.rocketmq.remoting.protocol.route.BrokerData;
 import org.apache.rocketmq.store.DefaultMessageStore;
 import org.apache.rocketmq.store.ha.DefaultHAService;
 
@@ -48,7 +49,8 @@ public final class LoopbackBroker {
     }
 
     private static boolean isRouted(BrokerController broker) throws Exception {
-        return broker.getBrokerOuterAPI().getBrokerClusterInfo().getBrokerAddrTable()
-            .containsKey(broker.getBrokerConfig().getBrokerName());
+        BrokerData group = broker.getBrokerOuterAPI().getBrokerClusterInfo().getBrokerAddrTable()
+            .get(broker.getBrokerConfig().getBrokerName());
+        return group != null && group.getBrokerAddrs().containsKey(broker.getBrokerConfig().getBrokerId());
     }
 }
