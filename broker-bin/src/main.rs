@@ -14,10 +14,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use tracing::level_filters::LevelFilter;
+
 use tracing_subscriber::EnvFilter;
 
-use commands::{consume, send};
+use commands::{cluster, consume, send};
 use settings::{NameServerSettings, SettingsArgs};
 
 #[derive(Parser)]
@@ -51,6 +51,9 @@ enum Command {
     Send(send::SendArgs),
     /// Print a topic's messages, and wait for more
     Consume(consume::ConsumeArgs),
+    /// Show who leads each group of brokers, or move the master role
+    #[command(subcommand)]
+    Cluster(cluster::ClusterCommand),
     /// Check, print or repair the commit log of a stopped broker
     #[command(subcommand)]
     Log(log_tools::LogCommand),
@@ -96,14 +99,20 @@ fn run(command: Command) -> Result<()> {
         }
         Command::Send(args) => send::run(&args),
         Command::Consume(args) => consume::run(&args),
+        Command::Cluster(command) => cluster::run(&command),
         Command::Log(command) => log_tools::run(&command),
     }
 }
 
 fn start_logging() {
-    let filter = EnvFilter::builder()
-        .with_default_directive(LevelFilter::INFO.into())
-        .from_env_lossy();
+    // openraft logs every message to a controller that is down.
+    let wished = std::env::var(EnvFilter::DEFAULT_ENV)
+        .ok()
+        .filter(|text| !text.is_empty());
+    let filter = EnvFilter::builder().parse_lossy(format!(
+        "openraft=off,{}",
+        wished.as_deref().unwrap_or("info")
+    ));
     let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
     tracing_subscriber::fmt()
         .with_env_filter(filter)

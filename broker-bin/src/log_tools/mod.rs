@@ -2,6 +2,7 @@
 
 mod check;
 mod dump;
+mod mend;
 mod repair;
 
 use anyhow::Result;
@@ -28,8 +29,11 @@ pub enum LogCommand {
         #[command(flatten)]
         settings: SettingsArgs,
     },
-    /// Give up what is damaged, so that consumers move past it
+    /// Take what is damaged from a replica, or give it up so that consumers move past it
     Repair {
+        /// The replication port of a running broker that has a copy of the log
+        #[arg(long, value_name = "HOST:PORT")]
+        from: Option<String>,
         /// Do not ask first
         #[arg(short, long)]
         yes: bool,
@@ -50,6 +54,13 @@ pub fn run(command: &LogCommand) -> Result<()> {
     match *command {
         LogCommand::Check { .. } => check::run(io, &folder),
         LogCommand::Dump { shard, .. } => dump::run(io, &folder, shard),
-        LogCommand::Repair { yes, .. } => repair::run(io, &folder, settings.store_config(), yes),
+        LogCommand::Repair { yes, ref from, .. } => {
+            if let Some(replica) = from
+                && mend::run(io, &folder, &settings, replica)?
+            {
+                return Ok(());
+            }
+            repair::run(io, &folder, settings.store_config(), yes)
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use ringmq_engine::{ByAge, Config, DataFolder, Finding, Retention, ShardId, Store};
+use ringmq_engine::{ByAge, Config, DataFolder, Finding, Retention, Role, ShardId, Store};
 use ringmq_io::Io;
 
 use super::check::Report;
@@ -17,10 +17,17 @@ pub fn run(io: &mut dyn Io, folder: &Arc<DataFolder>, mut config: Config, yes: b
         terminal::print(b"no damage, so nothing to repair\n")?;
         return Ok(());
     }
+    if config.role.is_copy() {
+        bail!(
+            "nothing was changed: giving messages up here would make this log differ from its group's. \
+         Use --from, or move the data folder away so that the broker copies all anew"
+        );
+    }
     terminal::print(b"A repair gives up all that is listed as lost. Consumers then skip it.\n")?;
     if !yes && !confirm()? {
         bail!("nothing was changed. To repair, answer yes or add --yes");
     }
+    config.role = Role::Master;
     // Only a broker knows which expired messages are still needed.
     (config.retention, config.scrub_rate) = (Retention::forever(), 0);
     for (shard, found) in &report.0 {

@@ -14,6 +14,8 @@ pub struct Listeners {
     pub vip: Option<TcpListener>,
     pub http: TcpListener,
     pub replication: TcpListener,
+    /// With its entry in `controllerAddr`.
+    pub controller: Option<(TcpListener, String)>,
 }
 
 impl Listeners {
@@ -32,8 +34,17 @@ impl Listeners {
             }
             bound => bound.transpose()?,
         };
+        let controller = |own: &str| {
+            let listener = bind(
+                "the controller",
+                "controllerListenPort",
+                settings.controller_listen_port,
+            );
+            listener.map(|listener| (listener, own.to_owned()))
+        };
         Ok(Self {
             name_server,
+            controller: settings.own_controller()?.map(controller).transpose()?,
             broker: bind("the broker", "listenPort", settings.listen_port)?,
             vip: settings.vip_port().map(vip).transpose()?,
             http: bind("metrics", "httpListenPort", settings.http_listen_port)?,

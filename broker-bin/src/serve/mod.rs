@@ -2,6 +2,7 @@
 //! the control thread.
 
 mod cores;
+mod group;
 mod health;
 mod http;
 mod listeners;
@@ -18,15 +19,16 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use ringmq_broker::{CleaningHours, Link, Post, Setup};
+use ringmq_cluster::{Cluster, Mode, Presence, Voter};
 use ringmq_engine::DataFolder;
 use ringmq_io::{Uring, allowed_cpus, keep_freed_buffers};
-use ringmq_rocketmq::{Control, LocalBroker, Mail, Options, Standing};
+use ringmq_rocketmq::{Control, LocalBroker, Mail, Options};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use crate::folder_lock::FolderLock;
 use crate::process;
-use crate::settings::Settings;
+use crate::settings::{BrokerRole, Settings};
 use cores::Cores;
 use listeners::Listeners;
 use probes::Probes;
@@ -37,19 +39,23 @@ const STOP_PATIENCE: Duration = Duration::from_secs(20);
 pub fn run(settings: Settings) -> Result<()> {
     process::prepare();
     keep_freed_buffers();
-    let listeners = Listeners::bind(&settings)?;
+    let mut listeners = Listeners::bind(&settings)?;
     let root = &settings.store_path_root_dir;
     let _lock = FolderLock::create_and_take(root)?;
 
     let cpus = allowed_cpus().context("cannot read the CPU affinity mask")?;
     let (core_count, store) = (cores::count(&cpus), settings.store_config());
+    // A copy has as many shards as its master, and learns later how many that is.
+    let shards = if store.role.is_copy() { 1 } else { core_count };
     let setup = Setup {
-        folder: DataFolder::open(&mut Uring::new(&cpus)?, root, core_count, &store)?,
+        folder: DataFolder::open(&mut Uring::new(&cpus)?, root, shards, &store)?,
         catalog: Arc::default(),
         store,
         cleaning_hours: CleaningHours::local(settings.delete_when.clone()),
     };
-    let options = Arc::new(settings.front_end_options(listeners.broker.local_addr()?.port()));
+    let voter = group::start_voter(&settings, listeners.controller.take(), root)?;
+    let options =
+        Arc::new(settings.front_end_options(listeners.broker.local_addr()?.port(), core_count));
     let (posts, control_post) = Post::connect(core_count as u16);
     let cores = Cores::start(&cpus, posts, &setup, &options)?;
 
@@ -57,7 +63,7 @@ pub fn run(settings: Settings) -> Result<()> {
     // Dropping it would wait for any look-up of a host name that hangs.
     ManuallyDrop::new(runtime).block_on(async {
         // Cores that could not flush may never end, and the process goes without them.
-        control(&settings, listeners, control_post, setup, options).await?;
+        control(&settings, listeners, control_post, setup, options, voter).await?;
         // This thread still has to carry the order to stop.
         Ok(tokio::task::spawn_blocking(|| cores.join()).await?)
     })
@@ -70,25 +76,21 @@ async fn control(
     post: Post<Mail>,
     setup: Setup,
     options: Arc<Options>,
+    voter: Option<Voter>,
 ) -> Result<()> {
     let Setup {
         folder, catalog, ..
     } = setup;
-    let (link, mail, carrier) = Link::new(post, folder.shards().len());
+    let (link, mail, carrier) = Link::new(post, folder.clone());
     let stop = process::stop_signal()?;
     let greeting = greeting(settings, &listeners, folder.root())?;
     let ha_port = listeners.replication.local_addr()?.port();
-    let standing = watch::Sender::new(Standing {
-        broker_id: settings.broker_id,
-        epoch: 0,
-        ha_address: SocketAddr::new(settings.replication_ip, ha_port),
-        is_serving: true,
-        controlled_addresses: None,
-    });
+    let ha_address = SocketAddr::new(settings.replication_ip, ha_port);
+    let presence = watch::Sender::new(Presence::at_start(setup.store.role));
     let local = LocalBroker {
         options: options.clone(),
         catalog: catalog.clone(),
-        standing: standing.subscribe(),
+        standing: group::translate(presence.subscribe(), ha_address, options.clone()),
     };
     let registration = name_servers::start(settings, local, listeners.name_server)?;
     let control = Control::new(
@@ -97,6 +99,25 @@ async fn control(
         link.clone(),
         registration.clone(),
     );
+
+    let mode = match (settings.broker_role, &settings.ha_master_address) {
+        _ if settings.enable_controller_mode => {
+            Mode::Controlled(settings.controller_addr.clone(), voter)
+        }
+        (BrokerRole::AsyncMaster | BrokerRole::SyncMaster, _) => Mode::Master,
+        (BrokerRole::Slave, given) => Mode::Slave {
+            broker_id: settings.broker_id,
+            master: match given {
+                Some(_) => watch::channel(given.clone()).1,
+                None => registration.master_ha_address(),
+            },
+        },
+    };
+    let (own, replicas) = (
+        group::identity(settings, options.address, ha_address),
+        TcpListener::from_std(listeners.replication)?,
+    );
+    let cluster = Cluster::start(mode, own, link.clone(), replicas, presence.clone());
 
     tokio::spawn(carrier);
     tokio::spawn(control.clone().run(mail));
@@ -109,12 +130,14 @@ async fn control(
         catalog,
         options,
         folder,
+        presence: presence.subscribe(),
     };
     tokio::spawn(http::serve(TcpListener::from_std(listeners.http)?, probes));
     registration.settle().await;
     process::greet(&greeting);
 
     stop.await;
+    cluster.leave().await;
     registration.leave().await;
     let Ok(flushed) = tokio::time::timeout(STOP_PATIENCE, link.shut_down()).await else {
         bail!("the disk has not synced within {STOP_PATIENCE:?}; stopping without it");

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use ringmq_broker::{Catalog, Link};
+use ringmq_cluster::Presence;
 use ringmq_engine::DataFolder;
 use ringmq_rocketmq::{Control, Mail, Options};
+use tokio::sync::watch;
 
 pub struct Probes {
     pub link: Link<Mail>,
@@ -12,4 +14,5 @@ pub struct Probes {
     pub catalog: Arc<Catalog>,
     pub options: Arc<Options>,
     pub folder: Arc<DataFolder>,
+    pub presence: watch::Receiver<Presence>,
 }

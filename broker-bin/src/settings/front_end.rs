@@ -9,7 +9,10 @@ use super::keys::Settings;
 
 impl Settings {
     /// `port` is the one that the broker has bound.
-    pub fn front_end_options(&self, port: u16) -> Options {
+    pub fn front_end_options(&self, port: u16, cores: usize) -> Options {
+        let machine = rustix::system::sysinfo();
+        let memory = machine.totalram * u64::from(machine.mem_unit);
+        let in_memory = memory / 100 * u64::from(self.in_memory_max_ratio) / cores as u64;
         Options {
             broker_name: self.broker_name.clone(),
             cluster_name: self.broker_cluster_name.clone(),
@@ -33,6 +36,8 @@ impl Settings {
                 max_checks: self.transaction_check_max,
             },
             clash_patience: self.subscription_clash_timeout,
+            slave_reads_from: self.slave_read_enable.then_some(in_memory),
+            relaying: Default::default(),
         }
     }
 }

@@ -155,8 +155,11 @@ declare_settings! {
     /// Where a slave reaches its master's haListenPort. Without it, the slave asks the name servers.
     "haMasterAddress" => ha_master_address: Option<String> = Address, NONE;
 
-    /// Whether slaves serve consumers while their master is up.
+    /// Whether consumers that are far behind are sent to a slave while the master is up.
     "slaveReadEnable" => slave_read_enable: bool = Switch, Fixed("false");
+
+    /// How far behind that is: the backlog of all shards, as a percentage of the machine's memory.
+    "accessMessageInMemoryMaxRatio" => in_memory_max_ratio: u8 = Number(0..=100), Fixed("40");
 
     /// How long a SYNC_MASTER waits for its slave. A stock client gives up on a send after 3 s.
     "slaveTimeout" => slave_timeout: Duration = Millis(Number(1..=3_600_000)), Fixed("2000");

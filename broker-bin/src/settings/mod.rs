@@ -21,14 +21,15 @@ mod store;
 mod tests;
 mod unsupported;
 mod unused;
+mod voter;
 
 use anyhow::Result;
 
 pub use args::SettingsArgs;
-#[expect(unused_imports)]
-pub use cluster_kinds::BrokerRole;
+pub use cluster_kinds::{Addresses, BrokerRole};
 use key::Keys;
 pub use keys::Settings;
+pub use kinds::Kind;
 pub use name_server::Settings as NameServerSettings;
 use sources::Sources;
 

@@ -1,7 +1,8 @@
 //! The settings as the engine takes them.
 
-use ringmq_engine::{Config, FlushMode, Retention, Tuning};
+use ringmq_engine::{Config, FlushMode, Retention, Role, Tuning};
 
+use super::cluster_kinds::BrokerRole;
 use super::keys::Settings;
 use super::kinds::FlushDiskType;
 
@@ -9,6 +10,14 @@ impl Settings {
     pub fn store_config(&self) -> Config {
         let ratio = |percent: u8| f64::from(percent) / 100.0;
         Config {
+            role: match self.broker_role {
+                _ if self.enable_controller_mode => Role::Standby,
+                BrokerRole::AsyncMaster => Role::Master,
+                BrokerRole::SyncMaster => Role::SyncMaster {
+                    patience: self.slave_timeout,
+                },
+                BrokerRole::Slave => Role::Slave,
+            },
             flush: match self.flush_disk_type {
                 FlushDiskType::Sync => FlushMode::Sync,
                 FlushDiskType::Async => FlushMode::Async {

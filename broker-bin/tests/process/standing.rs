@@ -6,7 +6,8 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use ringmq_rocketmq::{
-    LocalBroker, NameServer as BuiltIn, Options, Pace, Registration, Standing, TransactionOptions,
+    Controlled, LocalBroker, NameServer as BuiltIn, Options, Pace, Registration, Standing,
+    TransactionOptions,
 };
 use tokio::net::TcpListener;
 use tokio::sync::watch;
@@ -29,7 +30,7 @@ impl Slave {
             epoch: 0,
             ha_address: "127.0.0.1:2".parse().unwrap(),
             is_serving: false,
-            controlled_addresses: None,
+            controlled: None,
         });
         let local = LocalBroker {
             options: Arc::new(options()),
@@ -98,6 +99,8 @@ fn options() -> Options {
             check_interval: NEVER,
             max_checks: 0,
         },
+        slave_reads_from: None,
+        relaying: Default::default(),
         clash_patience: NEVER,
     }
 }
@@ -135,8 +138,12 @@ fn a_built_in_name_server_joins_its_broker_to_the_group_or_obeys_the_controllers
     slave.standing.send_modify(|now| now.is_serving = true);
     assert_eq!(route(), ["a:8:0,1"]);
     let decided = [(7, "other:1".to_owned())].into();
-    slave
-        .standing
-        .send_modify(|now| now.controlled_addresses = Some(decided));
+    slave.standing.send_modify(|now| {
+        now.controlled = Some(Controlled {
+            addresses: decided,
+            is_cut_off: false,
+            takes_writes: false,
+        })
+    });
     assert_eq!(route(), ["a:8:7"]);
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ringmq_remoting::client::{ClientError, expect_success};
 use ringmq_remoting::{Command, Encoding, FrameWriter, Head, Scratch, split_frame};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 /// For connecting, asking and hearing the answer. RocketMQ's clients wait as long.
@@ -112,7 +112,10 @@ impl Caller {
 }
 
 /// Loses no bytes if it is dropped.
-async fn read_frame(stream: &mut TcpStream, input: &mut Vec<u8>) -> io::Result<Vec<u8>> {
+pub(crate) async fn read_frame(
+    stream: &mut (impl AsyncRead + Unpin),
+    input: &mut Vec<u8>,
+) -> io::Result<Vec<u8>> {
     loop {
         if let Some((frame, _)) = split_frame(input).map_err(io::Error::other)? {
             let rest = input.split_off(frame.len());

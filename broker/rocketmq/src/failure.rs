@@ -78,7 +78,9 @@ impl From<Refusal> for Failure {
         let code = match refusal {
             Refusal::Write(WriteError::TooLarge { .. }) => response::MESSAGE_ILLEGAL,
             // Producers try another broker on this one.
-            Refusal::Write(_) => response::SERVICE_NOT_AVAILABLE,
+            Refusal::Write(_) | Refusal::NotReady | Refusal::Interrupted => {
+                response::SERVICE_NOT_AVAILABLE
+            }
             Refusal::TooManyQueues(_) => response::INVALID_PARAMETER,
             Refusal::NotHeld => response::ILLEGAL_OPERATION,
             Refusal::NotLent => response::NO_MESSAGE,

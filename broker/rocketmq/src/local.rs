@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use ringmq_broker::Catalog;
-use ringmq_remoting::body::TopicConfig;
+use ringmq_remoting::body::{MASTER_ID, TopicConfig};
 use tokio::sync::watch;
 
 use crate::options::Options;
@@ -22,9 +22,25 @@ pub struct Standing {
     pub ha_address: SocketAddr,
     /// While false, the broker is registered nowhere.
     pub is_serving: bool,
-    /// The group's addresses by broker id, where controllers decide them. The built-in name server
-    /// then gives exactly these, whatever is registered.
-    pub controlled_addresses: Option<BTreeMap<u64, String>>,
+    /// `None` where roles are set by hand.
+    pub controlled: Option<Controlled>,
+}
+
+/// What controllers have decided.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Controlled {
+    /// The group's, by broker id. The built-in name server gives exactly these, whatever is registered.
+    pub addresses: BTreeMap<u64, String>,
+    /// Whether other name servers may know better.
+    pub is_cut_off: bool,
+    /// Whether this broker is the master, and is neither starting nor handing over.
+    pub takes_writes: bool,
+}
+
+impl Standing {
+    pub(crate) fn is_master(&self) -> bool {
+        self.is_serving && self.broker_id == MASTER_ID
+    }
 }
 
 #[derive(Clone)]

@@ -3,6 +3,8 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use crate::relay::Relaying;
+
 #[derive(Clone, Debug)]
 pub struct Options {
     pub broker_name: String,
@@ -27,6 +29,9 @@ pub struct Options {
     pub transactions: TransactionOptions,
     /// How long pulls wait at a message that only another member of their group wants.
     pub clash_patience: Duration,
+    /// A consumer that is further behind than this many bytes of log is sent to a slave.
+    pub slave_reads_from: Option<u64>,
+    pub relaying: Relaying,
 }
 
 #[derive(Clone, Debug)]

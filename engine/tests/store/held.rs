@@ -53,7 +53,10 @@ impl Bench {
                 key,
                 verdict,
                 is_meant,
-            }, 0, self.io.now().instant)?;
+            },
+            0,
+            self.io.now().instant,
+        )?;
         self.run_until(|store| store.next_settled()).1
     }
 

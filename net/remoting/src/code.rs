@@ -68,6 +68,8 @@ pub mod request {
     pub const SET_MESSAGE_REQUEST_MODE: i32 = 401;
     pub const BROKER_HEARTBEAT: i32 = 904;
     pub const EXCHANGE_BROKER_HA_INFO: i32 = 906;
+    /// RingMQ's own, and one-way: this connection carries what another broker passes on.
+    pub const RELAYED_BY_BROKER: i32 = 31_001;
     pub const POP_MESSAGE: i32 = 200_050;
     pub const ACK_MESSAGE: i32 = 200_051;
     pub const CHANGE_MESSAGE_INVISIBLETIME: i32 = 200_053;

@@ -2,9 +2,10 @@
 
 mod lag;
 mod page;
+mod replication;
 
 use anyhow::Result;
-use ringmq_broker::{Catalog, ShardReport};
+use ringmq_broker::{Catalog, Refusal, ShardReport};
 use ringmq_engine::{Histogram, ShardId, Status};
 use ringmq_rocketmq::Traffic;
 
@@ -22,7 +23,9 @@ pub async fn render(probes: &Probes) -> Result<String> {
     ]);
     let (mut syncs, mut groups) = (Histogram::default(), Histogram::default());
     for shard in probes.link.shards() {
-        let report = probes.link.report(shard).await?;
+        let Some(report) = unless_changing_role(probes.link.report(shard).await)? else {
+            continue;
+        };
         syncs.merge(&report.status.counters.sync_micros);
         groups.merge(&report.status.counters.group_records);
         add_messages(&page, &probes.catalog, &report);
@@ -39,7 +42,9 @@ pub async fn render(probes: &Probes) -> Result<String> {
     );
     page.histogram(metric, &groups, 0..=14, 1.0);
 
-    for ((topic, group), lag) in lag::by_topic_and_group(probes).await? {
+    replication::add(&page, probes).await?;
+    let lags = unless_changing_role(lag::by_topic_and_group(probes).await)?;
+    for ((topic, group), lag) in lags.unwrap_or_default() {
         let metric = Metric(
             "rocketmq_consumer_lag_messages",
             "Messages past a group's committed offsets.",
@@ -77,6 +82,14 @@ pub async fn render(probes: &Probes) -> Result<String> {
         disk.f_blocks.saturating_sub(disk.f_bfree) * disk.f_frsize,
     );
     Ok(page.render())
+}
+
+/// The rest of the page matters most just then.
+fn unless_changing_role<T>(answer: Result<T, Refusal>) -> Result<Option<T>, Refusal> {
+    match answer {
+        Err(Refusal::NotReady) => Ok(None),
+        answer => answer.map(Some),
+    }
 }
 
 fn add_messages(page: &Page, catalog: &Catalog, report: &ShardReport) {

@@ -143,9 +143,14 @@ impl Consensus {
         }
     }
 
-    /// Hands leadership to another voter, if this one leads, and stops. Takes at most 350 ms.
-    pub async fn shut_down(&self) {
+    /// Hands leadership to another voter, if this one leads.
+    pub async fn step_aside(&self) {
         let _ = timeout(HAND_OVER_PATIENCE, leadership::hand_over(&self.raft)).await;
+    }
+
+    /// Steps aside, and stops. Takes at most 350 ms.
+    pub async fn shut_down(&self) {
+        self.step_aside().await;
         self.stop.cancel();
         // All that matters is durable already, so a slow disk is not waited for.
         let (raft, disk) = (self.raft.clone(), self.disk.clone());

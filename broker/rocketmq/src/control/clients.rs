@@ -89,9 +89,16 @@ async fn join(
     member: Member<ConsumerData>,
 ) -> Result<(), Failure> {
     let group = member.role.group_name.clone();
-    create::group(state, &group).await?;
-    // Without it the member can still consume, and its next heartbeat tries again.
-    let retry_topic = create::retry_topic(state, &group).await;
+    validate_group(&group)?;
+    let mut retry_topic = Ok(());
+    // A slave creates nothing, and serves any group that its master would create.
+    if state.is_master() || !state.options.auto_create_groups {
+        create::group(state, &group).await?;
+    }
+    if state.is_master() {
+        // Without it the member can still consume, and its next heartbeat tries again.
+        retry_topic = create::retry_topic(state, &group).await.map(drop);
+    }
     let membership = Membership::new(&member.role, &state.catalog, &state.options);
     state.tell(
         from,
@@ -106,7 +113,7 @@ async fn join(
     if !is_same {
         regroup(state, &group);
     }
-    retry_topic.map(drop)
+    retry_topic
 }
 
 /// To be called when a group's members, or what they want, have changed.

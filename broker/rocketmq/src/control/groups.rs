@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
-use ringmq_broker::{Change, Group, GroupSettings};
-use ringmq_engine::QueueId;
+use ringmq_broker::{Change, Group, GroupSettings, Refusal};
+use ringmq_engine::{QueueId, WriteError};
 use ringmq_remoting::body::{
     Body, ConsumeFromWhere, ConsumerConnections, GroupConfig, GroupConfigs, LockRequest,
     LockedQueues, MessageQueue, ProducerConnections,
@@ -117,6 +117,10 @@ pub(super) fn lock(state: &State, command: &Command) -> Result<Vec<u8>, Failure>
         consumer_group,
         mq_set: mut queues,
     } = lock_request(command)?;
+    if !state.is_master() {
+        // Two brokers would each give the lock to another consumer.
+        return Err(Refusal::from(WriteError::NotMaster).into());
+    }
     let (mut locks, now) = (state.locks(), Instant::now());
     queues.retain(|queue| {
         id_of(state, queue).is_some_and(|id| locks.lock(&consumer_group, id, &client_id, now))

@@ -17,6 +17,7 @@ mod reset;
 mod retry;
 mod state;
 mod transactions;
+mod upstream;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -28,23 +29,31 @@ use ringmq_broker::{Catalog, Link};
 use ringmq_io::Socket;
 use ringmq_net::Peer;
 use ringmq_remoting::body::MessageModel;
-use ringmq_remoting::{Command, Scratch};
+use ringmq_remoting::{Command, Head, Scratch};
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::accept::accept;
 use crate::encoder::Encoder;
+use crate::failure::Failure;
 use crate::mail::{ConnectionId, FromConnection, Job, Mail, ToConnection, Traffic};
 use crate::options::Options;
 use crate::registration::Registration;
 use crate::reply::{Piece, response};
 use crate::requests::respond_to_pull;
 use state::{Client, State};
+use upstream::{Reach, Upstream};
 
 const EXPIRY_INTERVAL: Duration = Duration::from_secs(10);
 
 /// The connections that have had a job, and have not ended.
-type Present = AHashMap<ConnectionId, watch::Sender<()>>;
+type Present = AHashMap<ConnectionId, Guest>;
+
+#[derive(Default)]
+struct Guest {
+    presence: watch::Sender<()>,
+    upstream: Option<Upstream>,
+}
 
 #[derive(Clone)]
 pub struct Control {
@@ -139,8 +148,25 @@ impl Control {
                 state.producers().disconnect(from);
                 return state.consumers().disconnect(from);
             }
+            FromConnection::Job(Job::Relay(head, frame, was_relayed), weight) => {
+                let reach = if was_relayed {
+                    Reach::Here
+                } else {
+                    Reach::Master
+                };
+                let upstream = &mut present.entry(from).or_default().upstream;
+                let upstream = upstream
+                    .get_or_insert_with(|| Upstream::start(state.registration.local(), reach));
+                let passed = upstream.pass_on(head, frame);
+                tokio::spawn(async move {
+                    let response = passed
+                        .await
+                        .unwrap_or_else(|failure| failure_response(head, failure));
+                    state.tell(from, ToConnection::Response(response, weight));
+                });
+            }
             FromConnection::Job(job, weight) => {
-                let presence = present.entry(from).or_default().subscribe();
+                let presence = present.entry(from).or_default().presence.subscribe();
                 tokio::spawn(async move {
                     let response = carry_out(&state, job, from, presence).await;
                     state.tell(from, ToConnection::Response(response, weight));
@@ -202,13 +228,11 @@ async fn carry_out(
                 presence,
             };
             match dispatch::answer(state, &client, &command).await {
-                Err(failure) if retry::must_not_hear_of_failure(command.head) => {
-                    tracing::warn!("a send-back from {address} has failed: {failure}");
-                    Vec::new()
-                }
-                answer => response(command.head, answer),
+                Ok(answer) => response(command.head, Ok(answer)),
+                Err(failure) => failure_response(command.head, failure),
             }
         }
+        Job::Relay(..) => unreachable!("these go upstream"),
         Job::FirstOffset(head, group) => response(head, groups::first_offset(state, &group)),
         Job::Pull(head, group, pulled) => match clash::bury_passed(state, &group, &pulled).await {
             Ok(()) => {
@@ -219,4 +243,12 @@ async fn carry_out(
             Err(failure) => response(head, Err(failure)),
         },
     }
+}
+
+fn failure_response(request: Head, failure: Failure) -> Vec<Piece> {
+    if retry::must_not_hear_of_failure(request) {
+        tracing::warn!("a send-back has failed: {failure}");
+        return Vec::new();
+    }
+    response(request, Err(failure))
 }

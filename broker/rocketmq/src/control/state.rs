@@ -77,6 +77,10 @@ impl Client {
 }
 
 impl State {
+    pub fn is_master(&self) -> bool {
+        self.registration.local().standing.borrow().is_master()
+    }
+
     pub fn consumers(&self) -> MutexGuard<'_, Members<ConsumerData>> {
         self.consumers.lock().expect(NO_POISON)
     }

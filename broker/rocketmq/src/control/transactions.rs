@@ -33,7 +33,7 @@ pub(super) async fn check_for_ever(state: Arc<State>) {
     rounds.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
         rounds.tick().await;
-        for shard in state.link.shards() {
+        for shard in state.link.shards().filter(|_| state.is_master()) {
             if let Err(failure) = check_shard(&state, shard).await {
                 tracing::warn!("cannot check the open transactions of shard {shard}: {failure}");
             }

@@ -104,6 +104,10 @@ impl Dispatcher {
             }
             return Ok(());
         }
+        if head.code == request::RELAYED_BY_BROKER && head.is_one_way() {
+            connection.is_relay = true;
+            return Ok(());
+        }
         let plan = match connection.refusal.take() {
             Some(refusal) => Err(refusal),
             None if is_overloaded && writes_to_log(head) => {
@@ -140,7 +144,7 @@ impl Dispatcher {
                 connection.hold = Some(Hold::Provision);
                 connection.tell_control(cx, FromConnection::Need(need));
             }
-            Ok(Plan::Forward)
+            Ok(Plan::Forward | Plan::Relay)
                 if response_weight(head) == WAITING_WEIGHT
                     && connection.forwarded >= MAX_FORWARDED / 4 * 3 =>
             {
@@ -153,6 +157,10 @@ impl Dispatcher {
             }
             Ok(Plan::Forward) => {
                 let job = Job::Request(frame.to_vec(), connection.client);
+                connection.forward(cx, job, Weight(frame.len() + response_weight(head)));
+            }
+            Ok(Plan::Relay) => {
+                let job = Job::Relay(head, frame.to_vec(), connection.is_relay);
                 connection.forward(cx, job, Weight(frame.len() + response_weight(head)));
             }
             Ok(Plan::Nothing) if head.is_one_way() => {}
@@ -290,6 +298,7 @@ fn response_weight(head: Head) -> usize {
         }
         // These come as often as messages do.
         request::CONSUMER_SEND_MSG_BACK | request::BATCH_ACK_MESSAGE => 512 << 10,
+        _ if writes_to_log(head) => 16 << 10,
         _ => 4 << 20,
     }
 }

@@ -73,8 +73,7 @@ impl Desk<'_> {
             return Ok(());
         };
         let (standing, own) = (local.standing.borrow(), local.options.address.to_string());
-        if standing.controlled_addresses.is_none() && standing.broker_id == id && own != who.address
-        {
+        if standing.controlled.is_none() && standing.broker_id == id && own != who.address {
             let group = who.group;
             let remark =
                 format_args!("{own} is broker {id} of {group}; set another brokerName or brokerId");

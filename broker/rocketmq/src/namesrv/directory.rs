@@ -66,8 +66,8 @@ impl Entry<'_> {
             BTreeMap::from_iter(members.map(|(&id, one)| (id, one.address.clone())));
         if let Some(local) = self.local {
             let (standing, own) = (local.standing.borrow(), local.options.address.to_string());
-            if let Some(controlled) = &standing.controlled_addresses {
-                return controlled.clone();
+            if let Some(controlled) = &standing.controlled {
+                return controlled.addresses.clone();
             }
             // It may have registered here too, under a host name, and since changed its standing.
             addresses.retain(|_, address| *address != own);

@@ -16,7 +16,7 @@ use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
-use ringmq_remoting::body::{Body, TopicRoute};
+use ringmq_remoting::body::{Body, MASTER_ID, TopicRoute};
 use ringmq_remoting::code::request;
 use ringmq_remoting::name::validate_topic;
 use ringmq_remoting::{Command, Encoding, Head, Language, Scratch, split_frame};
@@ -27,7 +27,7 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::accept::accept;
 use crate::failure::Failure;
-use crate::local::LocalBroker;
+use crate::local::{Controlled, LocalBroker};
 use crate::reply::{Answer, response, write_rebalance_notice};
 use asker::{Asker, Verdict, Waiter};
 use brokers::Desk;
@@ -170,6 +170,12 @@ impl NameServer {
                 } else {
                     let output = self.react(&command, peer);
                     stream.write_all(&output).await?;
+                    if self.is_in_the_dark()
+                        && command.head.language == Language::JAVA
+                        && !peer.has_registered
+                    {
+                        return Ok(());
+                    }
                 }
                 rest = after;
             }
@@ -178,6 +184,21 @@ impl NameServer {
                 input.shrink_to(READ_SIZE);
             }
         }
+    }
+
+    /// A Java client stays with one name server for as long as its connection lasts. So one that is
+    /// cut off, and knows no master, ends the connection after each answer.
+    fn is_in_the_dark(&self) -> bool {
+        let is_lost =
+            |group: &Controlled| group.is_cut_off && !group.addresses.contains_key(&MASTER_ID);
+        (self.local.iter()).any(|local| {
+            local
+                .standing
+                .borrow()
+                .controlled
+                .as_ref()
+                .is_some_and(is_lost)
+        })
     }
 
     /// Returns what to send: the response, or questions that must be answered first.

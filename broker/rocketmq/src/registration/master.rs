@@ -42,8 +42,7 @@ pub(super) fn watch(
 }
 
 async fn follow(mut source: Source, mut local: LocalBroker, found: watch::Sender<Option<String>>) {
-    let needs_master =
-        |now: &Standing| now.broker_id != MASTER_ID && now.controlled_addresses.is_none();
+    let needs_master = |now: &Standing| now.broker_id != MASTER_ID && now.controlled.is_none();
     while !found.is_closed() && local.standing.wait_for(needs_master).await.is_ok() {
         if let address @ Some(_) = source.look_up(&local.options.broker_name).await {
             found.send_if_modified(|known| std::mem::replace(known, address) != *known);

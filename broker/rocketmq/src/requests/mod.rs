@@ -12,6 +12,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use ringmq_broker::{Catalog, Reply};
+use ringmq_engine::Shortfall;
 use ringmq_io::{FileRange, Now};
 use ringmq_remoting::code::{request, response};
 use ringmq_remoting::{Command, Head};
@@ -61,6 +62,7 @@ impl Planner {
     ) -> Result<Plan, Failure> {
         let catalog = &*self.catalog;
         match command.head.code {
+            _ if self.options.relaying.takes(command.head) => Ok(Plan::Relay),
             _ if is_send(command.head) => send::plan(
                 command,
                 client,
@@ -99,7 +101,26 @@ impl Planner {
     ) -> Vec<FileRange> {
         match (then, reply) {
             (Then::Acknowledge(sent), Reply::Appended(placements)) => {
-                send::respond(request, sent, &placements, &self.options, out);
+                send::respond(
+                    request.response(response::SUCCESS),
+                    sent,
+                    &placements,
+                    &self.options,
+                    out,
+                );
+            }
+            (Then::Acknowledge(sent), Reply::AppendedAlone(placements, shortfall)) => {
+                let code = match shortfall {
+                    Shortfall::NoReplica => response::SLAVE_NOT_AVAILABLE,
+                    Shortfall::TimedOut => response::FLUSH_SLAVE_TIMEOUT,
+                };
+                send::respond(
+                    request.response(code),
+                    sent,
+                    &placements,
+                    &self.options,
+                    out,
+                );
             }
             (Then::Confirm(fields), Reply::Done) => {
                 write_head(request.response(response::SUCCESS), fields, 0, out)

@@ -17,6 +17,8 @@ pub(crate) enum Plan {
     Provide(Need),
     /// The control thread serves it.
     Forward,
+    /// The master serves it.
+    Relay,
     /// It has succeeded already.
     Nothing,
 }

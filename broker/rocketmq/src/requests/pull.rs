@@ -20,6 +20,8 @@ use crate::subscriptions::Subscriptions;
 pub(crate) const MAX_BYTES: usize = 1 << 20;
 /// What a response holds for each run of records until it is sent.
 const BYTES_PER_RUN: usize = 48;
+/// A client that knows no broker with this id takes another.
+const FIRST_SLAVE: u64 = 1;
 pub(crate) const MAX_PATIENCE: Duration = Duration::from_mins(5);
 
 pub(super) fn plan(
@@ -83,6 +85,7 @@ pub(super) fn plan(
         filter,
         rivals,
         patience,
+        far_behind: options.slave_reads_from,
         commit: header
             .commits_offset()
             .then(|| offset_in("commitOffset", header.commit_offset))
@@ -129,7 +132,14 @@ pub(crate) fn respond(request: Head, pulled: Pulled, out: &mut Vec<u8>) -> Vec<F
         .field("nextBeginOffset", pulled.next.0)
         .field("minOffset", pulled.bounds.start.0)
         .field("maxOffset", pulled.bounds.end.0)
-        .field("suggestWhichBrokerId", MASTER_ID)
+        .field(
+            "suggestWhichBrokerId",
+            if pulled.is_far_behind {
+                FIRST_SLAVE
+            } else {
+                MASTER_ID
+            },
+        )
         .finish_before_body(pulled.runs.iter().map(FileRange::len).sum());
     pulled.runs
 }

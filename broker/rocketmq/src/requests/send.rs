@@ -235,7 +235,7 @@ fn encode_batch(
 }
 
 pub(super) fn respond(
-    request: Head,
+    response: Head,
     sent: &Sent,
     placements: &[Placement],
     options: &Options,
@@ -260,7 +260,7 @@ pub(super) fn respond(
     } else {
         placements[0].offset.0
     };
-    (request.response(response::SUCCESS).write(out))
+    (response.write(out))
         .field_with("msgId", write_ids)
         .field("queueId", sent.queue_index)
         .field("queueOffset", offset)
