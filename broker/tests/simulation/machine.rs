@@ -48,15 +48,20 @@ impl FrontEnd for Client {
 
 pub struct Machine {
     pub catalog: Arc<Catalog>,
-    pub shards: Vec<ShardId>,
+    folder: Arc<DataFolder>,
     cores: Vec<(SimIo, Core<Client>)>,
     _control: Post<()>,
 }
 
 impl Machine {
     pub fn boot(sim: &Sim, cores: u16, config: &Config) -> Result<Self, OpenError> {
+        let shards = if config.role.is_copy() {
+            1
+        } else {
+            cores.into()
+        };
         let setup = Setup {
-            folder: DataFolder::open(&mut sim.driver(), Path::new(ROOT), cores.into(), config)?,
+            folder: DataFolder::open(&mut sim.driver(), Path::new(ROOT), shards, config)?,
             catalog: Arc::default(),
             store: config.clone(),
             cleaning_hours: CleaningHours::any(),
@@ -68,10 +73,14 @@ impl Machine {
         };
         Ok(Self {
             cores: posts.into_iter().map(open).collect::<Result<_, _>>()?,
-            shards: setup.folder.shards().collect(),
+            folder: setup.folder,
             catalog: setup.catalog,
             _control: control,
         })
+    }
+
+    pub fn shards(&self) -> Vec<ShardId> {
+        self.folder.shards().collect()
     }
 
     pub fn cores(&self) -> usize {

@@ -1,6 +1,6 @@
 //! One seed's story: several lives of the process, each ended by a crash or a clean stop.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -16,10 +16,8 @@ use crate::machine::{Crashed, Machine, ROOT};
 use crate::message;
 use crate::model::Model;
 use crate::scenario::{FLUSH_INTERVAL, MAX_AGE, Scenario};
+use crate::seeds::Coverage;
 use crate::workload::Workload;
-
-/// How often each of [`EVENTS`] happened.
-pub type Coverage = BTreeMap<&'static str, u64>;
 
 pub const EVENTS: [&str; 21] = [
     "acknowledged messages",
@@ -223,7 +221,7 @@ fn stop(clients: &mut Workload, coverage: &mut Coverage) -> Result<(), Crashed> 
     }
     clients.sim.set_faults(clients.scenario.sound_disk());
     if ending == 1 {
-        for shard in clients.machine.shards.clone() {
+        for shard in clients.machine.shards() {
             if clients.call(shard, Request::Close)?.is_err() {
                 return Ok(());
             }
@@ -233,7 +231,7 @@ fn stop(clients: &mut Workload, coverage: &mut Coverage) -> Result<(), Crashed> 
     } else {
         clients.drain()?;
         clients.idle(Faults::default().hang * 2)?;
-        for shard in clients.machine.shards.clone() {
+        for shard in clients.machine.shards() {
             let Ok(Reply::Report(report)) = clients.call(shard, Request::Report)? else {
                 panic!("no report");
             };
@@ -297,7 +295,7 @@ fn deliver_all(clients: &mut Workload, damaged: &mut BTreeSet<(QueueId, QueueOff
 }
 
 fn count_store_events(clients: &mut Workload, coverage: &mut Coverage) -> Result<(), Crashed> {
-    for shard in clients.machine.shards.clone() {
+    for shard in clients.machine.shards() {
         if let Ok(Reply::Report(report)) = clients.call(shard, Request::Report)? {
             let counters = report.status.counters;
             add(

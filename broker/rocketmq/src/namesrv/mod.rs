@@ -41,6 +41,8 @@ const NOTICES: u32 = 6;
 const NOTICE_INTERVAL: Duration = Duration::from_millis(400);
 /// A notice must name a group, though the client only logs it.
 const NOTICE_GROUP: &str = "NEW_TOPIC";
+/// A client is sent on to another name server no more often than this.
+const SHORTEST_STAY: Duration = Duration::from_secs(1);
 const READ_SIZE: usize = 4096;
 
 pub struct NameServer {
@@ -145,7 +147,8 @@ impl NameServer {
         stream.set_nodelay(true)?;
         let invalid = |error| io::Error::new(io::ErrorKind::InvalidData, error);
         let (mut input, mut scratch) = (Vec::new(), Scratch::default());
-        let (mut notices, mut next_notice) = (0, Instant::now());
+        let connected = Instant::now();
+        let (mut notices, mut next_notice) = (0, connected);
         loop {
             input.reserve(READ_SIZE);
             tokio::select! {
@@ -171,6 +174,7 @@ impl NameServer {
                     let output = self.react(&command, peer);
                     stream.write_all(&output).await?;
                     if self.is_in_the_dark()
+                        && connected.elapsed() > SHORTEST_STAY
                         && command.head.language == Language::JAVA
                         && !peer.has_registered
                     {
@@ -187,7 +191,7 @@ impl NameServer {
     }
 
     /// A Java client stays with one name server for as long as its connection lasts. So one that is
-    /// cut off, and knows no master, ends the connection after each answer.
+    /// cut off, and knows no master, ends the connection after an answer.
     fn is_in_the_dark(&self) -> bool {
         let is_lost =
             |group: &Controlled| group.is_cut_off && !group.addresses.contains_key(&MASTER_ID);

@@ -99,7 +99,9 @@ final class Workload {
                 return true;
             }
             history.add(Event.UNSURE, message, result.getSendStatus());
-        } catch (MQClientException | MQBrokerException | RemotingException | InterruptedException e) {
+        } catch (MQClientException | MQBrokerException | RemotingException | InterruptedException
+                | IllegalStateException e) {
+            // The client throws the last when a name server goes away under it.
             history.add(Event.UNSURE, message, e.toString().lines().findFirst().orElseThrow());
         }
         return false;
