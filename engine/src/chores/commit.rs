@@ -90,7 +90,9 @@ fn gate(shard: &Shared, now: Instant) -> Gate {
         Role::Master | Role::Slave => true,
         Role::Elected(_) => links.do_all_required_hold(end),
         Role::Standby => {
-            end <= shard.log.borrow().agreed || pipeline.pending.len() > MAX_COPIED_PENDING
+            end <= shard.log.borrow().agreed
+                || pipeline.pending.len() > MAX_COPIED_PENDING
+                || !shard.is_whole()
         }
         Role::SyncMaster { patience } => {
             return if links.does_any_hold(end) {

@@ -52,6 +52,7 @@ async fn follow(disk: &Disk, shard: &Shared, link: &Link) -> io::Result<()> {
     let Welcome { shards, verdict } = reader.next(disk).await?;
     match verdict {
         Verdict::Go => {}
+        Verdict::Later => return Ok(()),
         Verdict::Refused(reason) => {
             return Err(invalid(format!(
                 "the master refuses this broker: {reason}. {CURE}"
@@ -59,7 +60,7 @@ async fn follow(disk: &Disk, shard: &Shared, link: &Link) -> io::Result<()> {
         }
         Verdict::First(reshape @ (Reshape::Cut(kept) | Reshape::Seed(_, kept))) => {
             let is_ours = !matches!(reshape, Reshape::Seed(other, _) if other != log);
-            if !(is_blank || (is_ours && kept >= agreed)) {
+            if !(is_blank || (is_ours && (kept >= agreed || !shard.is_whole()))) {
                 return Err(invalid(format!(
                     "the master lacks what was committed. {CURE}"
                 )));
@@ -114,6 +115,7 @@ fn hello(shard: &Shared) -> Hello {
         epochs: shard.epochs(),
         agreed: log.agreed,
         is_blank: shard.is_blank(),
+        lacks_before: (!shard.is_whole()).then_some(log.segments[0].base),
     }
 }
 

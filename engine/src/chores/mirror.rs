@@ -46,7 +46,10 @@ impl<'a> Mirror<'a> {
         let (shard, header, tip) = (self.shard, frame.header, self.tip);
         let links = header.previous_crc == tip.crc
             && [tip.position, segment.start].contains(&header.position);
-        if header.position < tip.position || !(links || follows_gap) {
+        let last_byte = LogPosition(tip.position.0 - 1);
+        let is_placed = segment.start >= tip.position
+            || (shard.log.borrow().segment_at(last_byte)).is_some_and(|s| s.base == segment.start);
+        if header.position < tip.position || !is_placed || !(links || follows_gap) {
             return Err(invalid(format!(
                 "the frame at position {} is out of order",
                 header.position
@@ -54,7 +57,7 @@ impl<'a> Mirror<'a> {
         }
         let fits = || {
             (shard.log.borrow().segment_at(header.position))
-                .is_some_and(|s| (s.base..s.end()) == *segment)
+                .is_some_and(|s| s.base == segment.start && s.end() >= segment.end)
         };
         if header.position != tip.position || header.position == segment.start || !fits() {
             self.write().await?;
@@ -128,8 +131,7 @@ impl<'a> Mirror<'a> {
         };
         let active_end = match wanted.start {
             start if start == active.base => wanted.end,
-            start if start < active.end() => return Err(invalid("its segments start elsewhere")),
-            start if leaves_no_hole => start,
+            start if leaves_no_hole || start < active.end() => start,
             _ => active.end(),
         };
         let has_it = spare.as_ref().is_some_and(|s| (s.base..s.end()) == *wanted);
@@ -137,12 +139,13 @@ impl<'a> Mirror<'a> {
             spare.remove(disk, &folder).await?;
             shard.log.borrow_mut().segments.pop();
         }
-        // That of a new copy is only as long as its first frame, and any may have been cut short.
-        if active.end() < active_end {
-            let grown = active.grow_to(disk, active_end).await?;
+        // That of a new copy is only as long as its first frame, and a file may have been cut short
+        // here or at the source.
+        if active.end() < active_end || (wanted.start != active.base && active.end() > active_end) {
+            let resized = active.resize(disk, active_end).await?;
             let mut log = shard.log.borrow_mut();
             let index = log.sealed().len();
-            log.segments[index] = grown;
+            log.segments[index] = resized;
         }
         if wanted.start != active.base && !has_it {
             let made = Segment::create(

@@ -19,6 +19,7 @@ pub(crate) async fn run(disk: &Disk, shard: &Shared) {
     disk.sleep(RETRY_AFTER).await;
     recheck_damage(disk, shard).await;
     loop {
+        disk.until(|| shard.is_whole()).await;
         let end = shard.log.borrow().durable;
         while scrubbed.get().position < end {
             scrubbed.set(check_stride(disk, shard, scrubbed.get(), end).await);

@@ -19,8 +19,10 @@ pub(super) async fn judge(disk: &Disk, shard: &Shared, hello: &Hello) -> Verdict
         Verdict::First(Reshape::Seed(log, floor)),
         hello.epochs.last(),
     );
-    if !shard.is_whole() {
-        return Verdict::Refused("it is still being copied itself".into());
+    let is_behind = epoch > shard.epoch()
+        || (epoch == shard.epoch() && tip > shard.written() && shard.config.role.is_copy());
+    if !shard.is_whole() || (is_behind && hello.log == log && shard.config.role.may_lose_tail()) {
+        return Verdict::Later;
     }
     let refusal = if hello.log != log {
         "it is a copy of another log, so it belongs to another cluster or this master has lost its store".into()
@@ -35,7 +37,12 @@ pub(super) async fn judge(disk: &Disk, shard: &Shared, hello: &Hello) -> Verdict
     } else if shared < tip {
         return Verdict::First(Reshape::Cut(shared));
     } else if is_in_log(disk, shard, hello.tip).await {
-        return Verdict::Go;
+        // All that it has is here too, so one that has lost its oldest segments can start over.
+        return if hello.lacks_before > Some(floor) {
+            seed
+        } else {
+            Verdict::Go
+        };
     } else {
         format!("its log has other frames before position {tip}")
     };

@@ -37,10 +37,14 @@ impl Segment {
     /// Opens the segments in `folder`, oldest first. A missing folder has none.
     pub async fn open_all(disk: &Disk, folder: &Path) -> io::Result<Vec<Self>> {
         let entries = list_if_present(disk, folder).await?;
-        let mut segments = Vec::new();
+        let mut segments = Vec::<Self>::new();
         for entry in entries.iter().filter(|entry| entry.size > 0) {
             if let Some(base) = number_in_name(&entry.name).map(LogPosition) {
                 let file = disk.open(&Self::path(folder, base)).await?;
+                if let Some(before) = segments.last_mut() {
+                    // A copy's file may be longer than its source's was.
+                    before.size = before.size.min(base - before.base);
+                }
                 segments.push(Self::map(disk, file, base, entry.size).await?);
             }
         }
@@ -81,14 +85,14 @@ impl Segment {
         disk.sync_folder(folder).await
     }
 
-    /// The same segment, durably longer.
-    pub async fn grow_to(&self, disk: &Disk, end: LogPosition) -> io::Result<Self> {
+    /// The same segment with another end. Its file only ever grows.
+    pub async fn resize(&self, disk: &Disk, end: LogPosition) -> io::Result<Self> {
         disk.allocate(&self.file, end - self.base).await?;
         disk.sync(&self.file).await?;
-        let grown = Self::map(disk, self.file.clone(), self.base, end - self.base).await?;
+        let resized = Self::map(disk, self.file.clone(), self.base, end - self.base).await?;
         Ok(Self {
             record_times: self.record_times,
-            ..grown
+            ..resized
         })
     }
 

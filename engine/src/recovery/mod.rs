@@ -308,8 +308,10 @@ impl Recovery<'_> {
             blame: range.start,
             range,
         }));
-        // What retention deleted is no damage.
-        gaps.retain(|gap| gap.range.end > contents.start);
+        // What retention deleted is no damage, and a copy may have yet to hear that it has.
+        let first = (scan.walker.segments.first()).filter(|_| self.config.role.is_copy());
+        let start = first.map_or(contents.start, |first| contents.start.max(first.base));
+        gaps.retain(|gap| gap.range.end > start);
         (gaps.iter_mut()).for_each(|gap| gap.blame = gap.blame.max(contents.start));
         Ok(Replayed {
             scan,

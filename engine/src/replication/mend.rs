@@ -129,7 +129,7 @@ async fn segment_for(
         .filter(|found| found.base == wanted.start)
     {
         Some(found) if found.end() >= wanted.end => {}
-        Some(short) => segments[index] = short.grow_to(disk, wanted.end).await?,
+        Some(short) => segments[index] = short.resize(disk, wanted.end).await?,
         None => {
             let made = Segment::create(
                 disk,

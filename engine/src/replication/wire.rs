@@ -1,5 +1,5 @@
-//! The messages on a link. Each is `length u32 | CRC32C u32 | postcard`, and the bytes of a
-//! shipment's frames follow it.
+//! The messages on a link. Each is `length u32 | !length u32 | CRC32C u32 | postcard`, and the
+//! bytes of a shipment's frames follow it.
 
 use std::io;
 use std::ops::Range;
@@ -15,7 +15,7 @@ use crate::commitlog::walk::Frame;
 use crate::crc::crc_of;
 use crate::ids::LogPosition;
 
-const PREFIX_LEN: usize = 8;
+const PREFIX_LEN: usize = 12;
 const MAX_MESSAGE_LEN: usize = 1 << 20;
 /// A buffer grows by at most this factor, whatever length the peer announces.
 const GROWTH: usize = 16;
@@ -36,6 +36,8 @@ pub(crate) struct Hello {
     /// It will not give up what is before this.
     pub agreed: LogPosition,
     pub is_blank: bool,
+    /// Where its first segment starts, if it has yet to see the snapshot that makes that enough.
+    pub lacks_before: Option<LogPosition>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -50,6 +52,8 @@ pub(crate) enum Verdict {
     Go,
     /// The replica is to do this, and ask again.
     First(Reshape),
+    /// The source is no master, or no longer, and cannot help this replica now.
+    Later,
     Refused(String),
 }
 
@@ -107,8 +111,9 @@ impl Shipment {
 pub(crate) fn encode(message: &impl Serialize) -> Bytes {
     let mut bytes = postcard::to_extend(message, vec![0; PREFIX_LEN]).expect("plain data");
     let (mut prefix, body) = bytes.split_at_mut(PREFIX_LEN);
-    prefix.put_u32_le(body.len() as u32);
-    prefix.put_u32_le(crc_of(body));
+    for field in [body.len() as u32, !(body.len() as u32), crc_of(body)] {
+        prefix.put_u32_le(field);
+    }
     bytes.into()
 }
 
@@ -152,10 +157,12 @@ impl Reader {
         let Some((mut prefix, rest)) = self.buffer.split_at_checked(PREFIX_LEN) else {
             return Ok(None);
         };
-        let (len, crc) = (prefix.get_u32_le() as usize, prefix.get_u32_le());
+        let [len, inverse, crc] = [(); 3].map(|()| prefix.get_u32_le());
+        let (is_len_sound, len) = (len == !inverse, len as usize);
         let damaged = || invalid("a message is damaged");
         let bytes = match rest.get(..len) {
-            _ if len > MAX_MESSAGE_LEN => return Err(damaged()),
+            // With a wrong length it could wait for hours, while signs of life keep coming.
+            _ if !is_len_sound || len > MAX_MESSAGE_LEN => return Err(damaged()),
             Some(bytes) if crc_of(bytes) != crc => return Err(damaged()),
             Some(bytes) => bytes,
             None => return Ok(None),

@@ -105,7 +105,7 @@ impl Clients {
         while !holds(self) {
             assert!(
                 self.world.now < end,
-                "it never comes true that {what}: {:#?}",
+                "it never comes true that {what}: {:?}",
                 self.describe()
             );
             self.tick();
@@ -323,7 +323,12 @@ impl Clients {
     /// Waits for a whole group, and holds each host's log against the promises.
     pub fn audit(&mut self) {
         self.until("all are in sync", |clients| clients.world.is_whole());
-        self.idle(2 * LONGEST_DELAY);
+        let mut ends = self.ends();
+        self.until("no more timers fire", |clients| {
+            clients.idle(2 * LONGEST_DELAY);
+            let now = clients.ends();
+            std::mem::replace(&mut ends, now) == ends
+        });
         self.until("all are in sync", |clients| clients.world.is_whole());
         for host in 0..HOSTS {
             self.queues()
@@ -358,6 +363,17 @@ impl Clients {
         }
     }
 
+    fn ends(&mut self) -> Vec<QueueOffset> {
+        let queues = self.queues();
+        let end = |Queue { shard, id }| match self.call(self.world.master(), shard, || {
+            Request::Query(id, Query::Bounds)
+        }) {
+            Reply::Bounds(bounds) => bounds.end,
+            other => panic!("unexpected {other:?}"),
+        };
+        queues.into_iter().map(end).collect()
+    }
+
     fn audit_queue(&mut self, host: usize, Queue { shard, id: queue }: Queue) {
         let mut unread = self.queues[&queue].known.clone();
         let (mut next, mut start) = (QueueOffset(0), QueueOffset(0));
@@ -367,6 +383,7 @@ impl Clients {
             for offset in self.read(queue, &pulled) {
                 unread.remove(&offset);
             }
+
             (next, start) = (pulled.next, start.max(pulled.bounds.start));
             if next >= pulled.bounds.end {
                 break;

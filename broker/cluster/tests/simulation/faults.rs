@@ -37,6 +37,8 @@ pub const EVENTS: [&str; 17] = [
     "bits flipped on the network",
 ];
 
+const HANG: Duration = Duration::from_secs(8);
+
 struct Story {
     clients: Clients,
     backups: [Option<Backup>; HOSTS],
@@ -60,6 +62,9 @@ pub fn play(scenario: Scenario) -> Coverage {
         }
     }
     story.heal();
+    if story.clients.world.coverage.contains_key("hung disks") {
+        story.clients.idle(HANG);
+    }
     story.clients.audit();
     let mut world = story.clients.world;
     world
@@ -189,7 +194,7 @@ impl Story {
             9 => {
                 world.hosts[host].sim.set_faults(Faults {
                     sync_hang: 0.5,
-                    hang: Duration::from_secs(8),
+                    hang: HANG,
                     ..world.sound_disk()
                 });
                 "hung disks"
