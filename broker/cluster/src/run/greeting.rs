@@ -67,7 +67,12 @@ pub(super) async fn dial(
         read::<Answer>(&mut stream).await?.map_err(refused)?;
         stream.into_std()?.try_into()
     });
-    linked.await?
+    linked.await.map_err(|_| {
+        let text = format!(
+            "no answer within {PATIENCE:?}: it is out of reach, stalled, or no replication port"
+        );
+        io::Error::new(io::ErrorKind::TimedOut, text)
+    })?
 }
 
 /// `expected` is what this broker's replicas are.
