@@ -8,7 +8,7 @@ use bytes::Bytes;
 use ringmq_io::{Disk, Io, Socket, block_on};
 
 use super::wire::{self, Reader, Request, Shipment, Verdict, Welcome, invalid};
-use crate::commitlog::frame::{LogId, Tip};
+use crate::commitlog::frame::{FIRST_FRAME_END, LogId, Tip};
 use crate::commitlog::segment::Segment;
 use crate::commitlog::walk::{Frame, Walker};
 use crate::folder::DataFolder;
@@ -47,8 +47,10 @@ pub fn mend(
             // The first pass writes nothing: only the last frame shows whether they all fit.
             let (mut last, mut are_sound) = (splice.after, true);
             fetch(disk, &connect()?, log, splice, async |_, frame, bytes| {
-                let links =
-                    frame.header.previous_crc == last.crc || (is_first && last == splice.after);
+                // Each copy has made its own empty first frame, to which no other's second links.
+                let links = frame.header.previous_crc == last.crc
+                    || (is_first && last == splice.after)
+                    || frame.header.position == FIRST_FRAME_END;
                 are_sound &= links && frame.damage_in(&bytes).is_empty();
                 last = frame.header.tip();
                 Ok(())
