@@ -62,8 +62,8 @@ pub enum FromConnection {
 pub enum Job {
     /// A whole frame from this address.
     Request(Vec<u8>, SocketAddr),
-    /// A whole frame for the master. The flag is whether another broker has passed it on already.
-    Relay(Head, Vec<u8>, bool),
+    /// A whole frame for the master. If another broker has passed it on already, with the epoch.
+    Relay(Head, Vec<u8>, Option<u32>),
     /// A pull of this group, to be answered once what it passed is among the dead letters.
     Pull(Head, Arc<str>, Box<Pulled>),
     /// This group has asked for its offset in a young queue, and has none.

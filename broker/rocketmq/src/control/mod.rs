@@ -42,7 +42,7 @@ use crate::registration::Registration;
 use crate::reply::{Piece, response};
 use crate::requests::respond_to_pull;
 use state::{Client, State};
-use upstream::{Reach, Upstream};
+use upstream::Upstream;
 
 const EXPIRY_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -148,15 +148,10 @@ impl Control {
                 state.producers().disconnect(from);
                 return state.consumers().disconnect(from);
             }
-            FromConnection::Job(Job::Relay(head, frame, was_relayed), weight) => {
-                let reach = if was_relayed {
-                    Reach::Here
-                } else {
-                    Reach::Master
-                };
+            FromConnection::Job(Job::Relay(head, frame, relayed_in), weight) => {
                 let upstream = &mut present.entry(from).or_default().upstream;
                 let upstream = upstream
-                    .get_or_insert_with(|| Upstream::start(state.registration.local(), reach));
+                    .get_or_insert_with(|| Upstream::start(state.registration.local(), relayed_in));
                 let passed = upstream.pass_on(head, frame);
                 tokio::spawn(async move {
                     let response = passed

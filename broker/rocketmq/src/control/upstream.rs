@@ -11,7 +11,7 @@ use ringmq_remoting::{Command, Encoding, Head, Scratch};
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::sync::{mpsc, oneshot, watch};
-use tokio::time::timeout;
+use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::caller::read_frame;
 use crate::failure::Failure;
@@ -20,6 +20,8 @@ use crate::reply::Piece;
 
 /// A stock client gives up after 3 s.
 const MASTER_PATIENCE: Duration = Duration::from_secs(2);
+/// How long a former master has to answer what it was given, before the rest goes to the new one.
+const DRAIN_PATIENCE: Duration = Duration::from_secs(1);
 
 struct Passenger {
     frame: Vec<u8>,
@@ -29,23 +31,15 @@ struct Passenger {
 /// Once this is dropped, its task ends with the last response.
 pub(super) struct Upstream(mpsc::UnboundedSender<(Head, Passenger)>);
 
-/// Where a request may go.
-#[derive(Clone, Copy)]
-pub(super) enum Reach {
-    Master,
-    /// It has been passed on already. It waits until this broker takes writes, and goes no further.
-    Here,
-}
-
 impl Upstream {
-    pub fn start(local: &LocalBroker, reach: Reach) -> Self {
+    pub fn start(local: &LocalBroker, relayed_in: Option<u32>) -> Self {
         let (sender, requests) = mpsc::unbounded_channel();
         let own = local.options.address.to_string();
         tokio::spawn(
             Route {
                 standing: local.standing.clone(),
                 own,
-                reach,
+                relayed_in,
             }
             .serve(requests),
         );
@@ -76,15 +70,18 @@ impl Upstream {
 struct Route {
     standing: watch::Receiver<Standing>,
     own: String,
-    reach: Reach,
+    /// Requests that another broker has passed on wait until this one takes writes, or knows the
+    /// master of a later epoch than this. So they never go round in a circle.
+    relayed_in: Option<u32>,
 }
 
 impl Route {
     fn target(&self, standing: &Standing) -> Option<String> {
         let group = standing.controlled.as_ref()?;
-        match (self.reach, group.addresses.get(&MASTER_ID)) {
+        let may_go_on = self.relayed_in.is_none_or(|epoch| epoch < standing.epoch);
+        match group.addresses.get(&MASTER_ID) {
             _ if group.takes_writes => Some(self.own.clone()),
-            (Reach::Master, Some(master)) if *master != self.own => Some(master.clone()),
+            Some(master) if may_go_on && *master != self.own => Some(master.clone()),
             _ => None,
         }
     }
@@ -114,7 +111,7 @@ impl Route {
         }
     }
 
-    /// Ends when the connection fails, or leads elsewhere than it should. What is open then fails.
+    /// Ends when the connection fails, or has drained after the master moved. What is open then fails.
     async fn carry(
         &self,
         mut stream: TcpStream,
@@ -125,35 +122,47 @@ impl Route {
         stream.set_nodelay(true)?;
         let (mut reader, mut writer) = stream.split();
         let (mut input, mut greeting, mut scratch) = (Vec::new(), Vec::new(), Scratch::default());
+        let epoch = self.standing.borrow().epoch;
         Head::request(Encoding::Json, request::RELAYED_BY_BROKER, 0)
             .one_way()
             .write(&mut greeting)
+            .field("epoch", epoch)
             .finish();
         let (mut output, mut open) = (VecDeque::from(greeting), AHashMap::new());
         let (mut standing, mut next) = (self.standing.clone(), Some(first));
-        let mut has_client = true;
-        while has_client || !open.is_empty() {
+        let (mut has_client, mut drain_until) = (true, None);
+        while (has_client && drain_until.is_none()) || !open.is_empty() {
             if let Some((head, Passenger { frame, answer })) = next.take() {
                 output.extend(frame);
                 // Its weight with the connection is what bounds `output`.
                 open.insert(head.opaque, (answer, head.is_one_way()));
             }
+            let is_draining = drain_until.is_some();
+            let has_moved = |now: &Standing| self.target(now).is_some_and(|other| other != target);
             tokio::select! {
-            request = requests.recv(), if has_client => (has_client, next) = (request.is_some(), request),
-            written = writer.write_buf(&mut output), if !output.is_empty() => {
-                written?;
-                for (_, (answer, _)) in open.extract_if(|_, (_, is_one_way)| *is_one_way && output.is_empty()) {
-                    let _ = answer.send(Vec::new());
+                request = requests.recv(), if has_client && !is_draining => {
+                    (has_client, next) = (request.is_some(), request);
                 }
-            }
-            frame = read_frame(&mut reader, &mut input) => {
-                let frame = frame?;
-                let head = Command::decode(&frame, &mut scratch).map_err(io::Error::other)?.head;
-                if let Some((answer, _)) = head.is_response().then(|| open.remove(&head.opaque)).flatten() {
-                    let _ = answer.send(frame);
+                written = writer.write_buf(&mut output), if !output.is_empty() => {
+                    written?;
+                    let is_out = output.is_empty();
+                    for (_, (answer, _)) in open.extract_if(|_, (_, one_way)| *one_way && is_out) {
+                        let _ = answer.send(Vec::new());
+                    }
                 }
+                frame = read_frame(&mut reader, &mut input) => {
+                    let frame = frame?;
+                    let command = Command::decode(&frame, &mut scratch);
+                    let head = command.map_err(io::Error::other)?.head;
+                    if head.is_response() && let Some((answer, _)) = open.remove(&head.opaque) {
+                        let _ = answer.send(frame);
+                    }
+                }
+                _ = standing.wait_for(has_moved), if !is_draining => {
+                    drain_until = Some(Instant::now() + DRAIN_PATIENCE);
+                }
+                () = sleep_until(drain_until.unwrap_or_else(Instant::now)), if is_draining => break,
             }
-            _ = standing.wait_for(|now| self.target(now).is_some_and(|other| other != target)) => break, }
         }
         Ok(())
     }

@@ -45,8 +45,8 @@ pub(super) struct Connection {
     pub hold: Option<Hold>,
     pub overloaded_since: Option<Instant>,
     pub lost_one_way: u64,
-    /// Whether the client is a broker that passes requests on.
-    pub is_relay: bool,
+    /// If the client is a broker that passes requests on, the epoch that it chose this one in.
+    pub relayed_in: Option<u32>,
     /// The answer to the frame that is next in the inbox.
     pub refusal: Option<Failure>,
     /// Whether the inbox may hold whole frames.
@@ -114,7 +114,7 @@ impl Connection {
             hold: None,
             overloaded_since: None,
             lost_one_way: 0,
-            is_relay: false,
+            relayed_in: None,
             refusal: None,
             is_paused: false,
             is_listed_as_active: false,

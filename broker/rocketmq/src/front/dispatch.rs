@@ -105,7 +105,7 @@ impl Dispatcher {
             return Ok(());
         }
         if head.code == request::RELAYED_BY_BROKER && head.is_one_way() {
-            connection.is_relay = true;
+            connection.relayed_in = Some(command.fields.required("epoch").unwrap_or(u32::MAX));
             return Ok(());
         }
         let plan = match connection.refusal.take() {
@@ -160,7 +160,7 @@ impl Dispatcher {
                 connection.forward(cx, job, Weight(frame.len() + response_weight(head)));
             }
             Ok(Plan::Relay) => {
-                let job = Job::Relay(head, frame.to_vec(), connection.is_relay);
+                let job = Job::Relay(head, frame.to_vec(), connection.relayed_in);
                 connection.forward(cx, job, Weight(frame.len() + response_weight(head)));
             }
             Ok(Plan::Nothing) if head.is_one_way() => {}
