@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use ringmq_rocketmq::{Options, TransactionOptions};
 
+use super::cluster_kinds::BrokerRole;
 use super::keys::Settings;
 
 impl Settings {
@@ -36,6 +37,7 @@ impl Settings {
                 max_checks: self.transaction_check_max,
             },
             clash_patience: self.subscription_clash_timeout,
+            is_slave: self.broker_role == BrokerRole::Slave,
             slave_reads_from: self.slave_read_enable.then_some(in_memory),
             relaying: Default::default(),
         }

@@ -99,6 +99,7 @@ fn options() -> Options {
             check_interval: NEVER,
             max_checks: 0,
         },
+        is_slave: false,
         slave_reads_from: None,
         relaying: Default::default(),
         clash_patience: NEVER,

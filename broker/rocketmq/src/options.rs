@@ -31,6 +31,8 @@ pub struct Options {
     pub clash_patience: Duration,
     /// A consumer that is further behind than this many bytes of log is sent to a slave.
     pub slave_reads_from: Option<u64>,
+    /// Whether it was made a slave by hand. It can then create no group.
+    pub is_slave: bool,
     pub relaying: Relaying,
 }
 

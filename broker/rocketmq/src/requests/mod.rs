@@ -74,7 +74,9 @@ impl Planner {
             request::PULL_MESSAGE | request::LITE_PULL_MESSAGE => {
                 pull::plan(command, catalog, &self.options, subscriptions, now.instant)
             }
-            request::UPDATE_CONSUMER_OFFSET => offsets::plan_commit(command, catalog),
+            request::UPDATE_CONSUMER_OFFSET => {
+                offsets::plan_commit(command, catalog, &self.options)
+            }
             request::QUERY_CONSUMER_OFFSET => offsets::plan_group_offset(command, catalog),
             request::GET_MIN_OFFSET
             | request::GET_MAX_OFFSET

@@ -11,6 +11,7 @@ use ringmq_remoting::{Command, Excerpt, Head};
 use super::plan::{Ask, OffsetQuestion, Plan, Then, YoungQueue, offset_in, queue_of};
 use crate::failure::Failure;
 use crate::mail::Need;
+use crate::options::Options;
 use crate::subscriptions::Subscriptions;
 
 fn ask(queue: Queue, request: Request, then: Then) -> Plan {
@@ -30,16 +31,25 @@ fn query(queue: Queue, query: Query, question: OffsetQuestion) -> Result<Plan, F
     ))
 }
 
-pub(super) fn plan_commit(command: &Command, catalog: &Catalog) -> Result<Plan, Failure> {
+pub(super) fn plan_commit(
+    command: &Command,
+    catalog: &Catalog,
+    options: &Options,
+) -> Result<Plan, Failure> {
     let queue = queue_of(command, catalog)?;
     let offset = offset_in("commitOffset", command.fields.required("commitOffset")?)?;
     let name: &str = command.fields.required("consumerGroup")?;
-    let Some(group) = catalog.group(name) else {
-        return Ok(Plan::Provide(Need::Group(name.into())));
+    let group = match catalog.group(name) {
+        Some(group) => group.name.clone(),
+        None if options.is_slave && options.auto_create_groups => {
+            validate_group(name)?;
+            name.into()
+        }
+        None => return Ok(Plan::Provide(Need::Group(name.into()))),
     };
     let request = Request::CommitOffset {
         queue: queue.id,
-        group: group.name.clone(),
+        group,
         offset,
         awaited: !command.head.is_one_way(),
     };

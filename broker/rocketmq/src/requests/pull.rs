@@ -48,7 +48,7 @@ pub(super) fn plan(
             group.name.clone()
         }
         // Creating it would need the disk, and reading must go on when that is full or has failed.
-        None if options.auto_create_groups && !header.commits_offset() => {
+        None if options.auto_create_groups && (options.is_slave || !header.commits_offset()) => {
             validate_group(header.consumer_group)?;
             header.consumer_group.into()
         }
