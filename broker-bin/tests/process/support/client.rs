@@ -2,11 +2,11 @@
 
 use std::net::{SocketAddr, TcpStream};
 
-use ringmq_remoting::FrameWriter;
-use ringmq_remoting::client::{Connection, Message, Pull, PullStatus};
+use ringmq_remoting::client::{Connection, Message, Pull, PullStatus, stock_send_header};
+use ringmq_remoting::{FrameWriter, SendHeader};
 
 use super::broker::Broker;
-use super::wait::PATIENCE;
+use super::wait::{PATIENCE, wait_for};
 
 pub(super) const GROUP: &str = "tests";
 
@@ -95,6 +95,44 @@ impl Client {
             .send(GROUP, topic, queue, &message)
             .unwrap()
             .queue_offset
+    }
+
+    /// Sends, and does not wait for the answer. Returns the opaque.
+    pub fn post(&mut self, topic: &str, queue: u32, message: &Message) -> i32 {
+        let opaque = self.queue_send(topic, queue, message);
+        self.0.flush().unwrap();
+        opaque
+    }
+
+    pub(super) fn queue_send(&mut self, topic: &str, queue: u32, message: &Message) -> i32 {
+        let header = SendHeader {
+            properties: &message.properties,
+            ..stock_send_header(GROUP, topic, queue, 0)
+        };
+        let (opaque, frame) = self.0.queue(header.code());
+        header.write(frame).finish_with_body(&message.body);
+        opaque
+    }
+
+    /// The response code of a send to queue 0.
+    pub fn try_send(&mut self, topic: &str, body: &str) -> i32 {
+        self.post(topic, 0, &Message::new(body));
+        self.0.read().unwrap().head.code
+    }
+
+    /// The bodies in queue 0.
+    #[track_caller]
+    pub fn texts(&mut self, topic: &str) -> Vec<String> {
+        let bodies = self.read_queue(topic, 0).into_iter();
+        Vec::from_iter(bodies.map(|body| String::from_utf8(body).unwrap()))
+    }
+
+    /// Waits until the queue ends here, as one on a copy does a little after its master's.
+    #[track_caller]
+    pub fn await_end(&mut self, topic: &str, queue: u32, end: u64) {
+        wait_for(&format!("{topic}/{queue} to end at {end}"), || {
+            (self.0.max_offset(topic, queue).ok()? == end).then_some(())
+        });
     }
 
     /// The stored records that one pull returns.

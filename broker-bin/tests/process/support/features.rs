@@ -137,6 +137,19 @@ impl Client {
         self.call(code, &fields).head.code
     }
 
+    /// Joins the tests' producer group, whose members are asked about its transactions.
+    pub fn join_producers(&mut self) {
+        let heartbeat = Heartbeat {
+            client_id: "producer".into(),
+            producers: vec![ProducerData {
+                group_name: GROUP.into(),
+            }],
+            consumers: Vec::new(),
+            without_subscriptions: false,
+        };
+        self.0.heartbeat(&heartbeat).unwrap();
+    }
+
     /// Joins the tests' producer group, and a consumer group.
     pub fn join(&mut self, client_id: &str, mut consumer: ConsumerData, topic: &str, tags: &str) {
         consumer.subscriptions.push(Subscription {

@@ -24,24 +24,14 @@ impl Broker {
         )
     }
 
-    /// The sum over the series that have these labels; of a histogram, its number of samples.
-    pub fn metric(&self, name: &str, labels: Labels) -> Option<f64> {
+    pub(super) fn scrape(&self) -> Page {
         let (status, page) = self.get("/metrics");
         assert_eq!(status, 200);
-        let scrape = Scrape::parse(page.lines().map(|line| Ok(line.to_owned()))).unwrap();
-        let matching = scrape.samples.iter().filter(|sample| {
-            let has = |&(label, value): &(&str, &str)| sample.labels.get(label) == Some(value);
-            sample.metric == name && labels.iter().all(has)
-        });
-        let values = matching.map(|sample| match &sample.value {
-            Value::Counter(value) | Value::Gauge(value) | Value::Untyped(value) => *value,
-            Value::Histogram(buckets) => buckets
-                .iter()
-                .map(|bucket| bucket.count)
-                .fold(0.0, f64::max),
-            Value::Summary(_) => panic!("{name} is a summary, which cannot be aggregated"),
-        });
-        values.reduce(|sum, value| sum + value)
+        Page(Scrape::parse(page.lines().map(|line| Ok(line.to_owned()))).unwrap())
+    }
+
+    pub fn metric(&self, name: &str, labels: Labels) -> Option<f64> {
+        self.scrape().sum(name, labels)
     }
 
     /// Metrics are published on a tick, so they reach a value a little after the traffic does.
@@ -61,5 +51,27 @@ impl Broker {
     #[track_caller]
     pub fn await_metric(&self, name: &str, labels: Labels, expected: usize) {
         self.await_metric_where(name, labels, |value| value == expected as f64);
+    }
+}
+
+/// The metrics at one moment.
+pub(super) struct Page(Scrape);
+
+impl Page {
+    /// The sum over the series that have these labels; of a histogram, its number of samples.
+    pub fn sum(&self, name: &str, labels: Labels) -> Option<f64> {
+        let matching = self.0.samples.iter().filter(|sample| {
+            let has = |&(label, value): &(&str, &str)| sample.labels.get(label) == Some(value);
+            sample.metric == name && labels.iter().all(has)
+        });
+        let values = matching.map(|sample| match &sample.value {
+            Value::Counter(value) | Value::Gauge(value) | Value::Untyped(value) => *value,
+            Value::Histogram(buckets) => buckets
+                .iter()
+                .map(|bucket| bucket.count)
+                .fold(0.0, f64::max),
+            Value::Summary(_) => panic!("{name} is a summary, which cannot be aggregated"),
+        });
+        values.reduce(|sum, value| sum + value)
     }
 }

@@ -10,8 +10,11 @@ mod loop_disk;
 mod name_server;
 mod numbered;
 mod process;
+mod site;
 mod store;
+mod trio;
 mod wait;
+mod writer;
 
 use std::io::Write;
 
@@ -24,8 +27,11 @@ pub use loop_disk::LoopDisk;
 pub use name_server::{NameServer, await_route, routed_groups};
 pub use numbered::{BODY_LEN, PER_SEGMENT, label, numbered_body};
 pub use process::{Process, ringmq};
+pub use site::Site;
 pub use store::Store;
+pub use trio::{ALL, Trio, all_but};
 pub use wait::wait_for;
+pub use writer::Writer;
 
 /// Goes around the harness's capture, which would hide that a passing test did not run.
 pub fn report_skip(reason: &str) {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::thread;
 
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
@@ -37,6 +38,36 @@ impl Store {
             folder: TempDir::new_in(parent).unwrap(),
             most_cores: 2,
         }
+    }
+
+    pub fn limit_cores(&mut self, most: usize) {
+        self.most_cores = most;
+    }
+
+    /// A backup. No broker may be running.
+    pub fn copy(&self) -> Self {
+        let copy = Self::with_one_shard();
+        copy.restore(self);
+        copy
+    }
+
+    pub fn restore(&self, backup: &Self) {
+        self.wipe();
+        let mut copy = Command::new("cp");
+        copy.arg("-a").arg(backup.path(".")).arg(self.root());
+        assert!(copy.status().unwrap().success());
+    }
+
+    pub fn wipe(&self) {
+        fs::remove_dir_all(self.root()).unwrap();
+        fs::create_dir(self.root()).unwrap();
+    }
+
+    /// Whether `text` is in the log. A broker may be running.
+    pub fn has_logged(&self, text: &str) -> bool {
+        let mut search = Command::new("grep");
+        search.args(["-rqsaF", text]).arg(self.path("commitlog"));
+        search.status().unwrap().success()
     }
 
     pub fn root(&self) -> &Path {
@@ -134,6 +165,12 @@ impl Store {
         bytes[at] ^= 1;
         fs::write(self.path(&segment), bytes).unwrap();
         segment
+    }
+
+    pub fn delete_the_log(&self) {
+        for folder in ["commitlog", "consumequeue"] {
+            fs::remove_dir_all(self.path(folder)).unwrap();
+        }
     }
 
     pub fn delete_all_but_the_log(&self) {
