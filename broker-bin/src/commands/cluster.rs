@@ -123,7 +123,9 @@ async fn status(admin: &Admin) -> Result<()> {
             {
                 None if was_in_sync => "down; has every write",
                 None => "down",
-                Some(report) if !report.is_fit => "stopping, or its disk has failed or hangs",
+                Some(report) if !report.is_fit => {
+                    "stopping, or its disk is full, has failed or hangs"
+                }
                 Some(report)
                     if view
                         .group

@@ -70,6 +70,7 @@ pub fn translate(
                 addresses: elected.addresses.clone(),
                 is_cut_off: elected.is_cut_off,
                 takes_writes: elected.takes_writes,
+                knows_topics: elected.has_caught_up,
             }),
         }
     };

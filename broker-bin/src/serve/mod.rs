@@ -53,11 +53,13 @@ pub fn run(settings: Settings) -> Result<()> {
         store,
         cleaning_hours: CleaningHours::local(settings.delete_when.clone()),
     };
-    let voter = group::start_voter(&settings, listeners.controller.take(), root)?;
+
     let options =
         Arc::new(settings.front_end_options(listeners.broker.local_addr()?.port(), core_count));
     let (posts, control_post) = Post::connect(core_count as u16);
     let cores = Cores::start(&cpus, posts, &setup, &options)?;
+    // Only now, so that new controllers cannot found a group while this store is still being read.
+    let voter = group::start_voter(&settings, listeners.controller.take(), root)?;
 
     let runtime = tokio_uring::Runtime::new(&tokio_uring::builder())?;
     // Dropping it would wait for any look-up of a host name that hangs.

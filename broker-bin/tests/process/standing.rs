@@ -144,6 +144,7 @@ fn a_built_in_name_server_joins_its_broker_to_the_group_or_obeys_the_controllers
             addresses: decided,
             is_cut_off: false,
             takes_writes: false,
+            knows_topics: true,
         })
     });
     assert_eq!(route(), ["a:8:7"]);

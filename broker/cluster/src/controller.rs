@@ -29,6 +29,8 @@ pub struct Controller {
     /// Silence counts only from here on: before, it may have been this process that was paused.
     listening_since: Instant,
     last_heard: Instant,
+    /// When this controller was last seen not to lead.
+    led_since: Instant,
     /// With the epoch that it is to end.
     plea: Option<(Plea, Epoch, Instant)>,
 }
@@ -39,6 +41,7 @@ impl Controller {
             heard: BTreeMap::new(),
             listening_since: now,
             last_heard: now,
+            led_since: now,
             plea: None,
         }
     }
@@ -57,6 +60,10 @@ impl Controller {
 
     pub fn plead(&mut self, plea: Plea, epoch: Epoch, now: Instant) {
         self.plea = Some((plea, epoch, now + PLEA_TIME));
+    }
+
+    pub fn follows(&mut self, now: Instant) {
+        self.led_since = now;
     }
 
     pub fn is_forgotten(&self, now: Instant) -> bool {
@@ -160,7 +167,7 @@ impl Controller {
     fn vacancy(&self, version: u64, group: Option<&Group>, now: Instant) -> Option<Outcome<'_>> {
         let up = self.up(now);
         let Some(group) = group else {
-            let has_waited = now >= self.listening_since + FOUNDING_PATIENCE;
+            let has_waited = now >= self.listening_since.max(self.led_since) + FOUNDING_PATIENCE;
             return (up.len() > 2 || (up.len() == 2 && has_waited))
                 .then(|| election::founder(&up))?;
         };

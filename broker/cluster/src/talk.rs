@@ -13,7 +13,7 @@ pub struct Report {
     pub version: u64,
     /// Each shard's, while all are open as standbys.
     pub heads: Option<Vec<Head>>,
-    /// False if its disk has failed or hangs, or it is stopping.
+    /// False if its disk has failed, hangs or has no room for the copy, or it is stopping.
     pub is_fit: bool,
     pub is_readable: bool,
     /// Whether frames or signs of life come from the master.

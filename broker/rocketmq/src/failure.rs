@@ -5,7 +5,7 @@ use std::fmt::Display;
 use ringmq_broker::Refusal;
 use ringmq_engine::WriteError;
 use ringmq_remoting::body::BodyError;
-use ringmq_remoting::code::response;
+use ringmq_remoting::code::{request, response};
 use ringmq_remoting::message::{BatchError, LimitError, RecordError};
 use ringmq_remoting::name::NameError;
 use ringmq_remoting::{Excerpt, FieldError, Head};
@@ -14,12 +14,25 @@ use ringmq_remoting::{Excerpt, FieldError, Head};
 pub struct Failure {
     code: i32,
     remark: String,
+    /// Whether it says only that the broker is between two roles.
+    is_passing: bool,
 }
 
 impl Failure {
     pub(crate) fn new(code: i32, remark: impl Display) -> Self {
         let remark = remark.to_string();
-        Self { code, remark }
+        Self {
+            code,
+            remark,
+            is_passing: false,
+        }
+    }
+
+    pub(crate) fn passing(self) -> Self {
+        Self {
+            is_passing: true,
+            ..self
+        }
     }
 
     pub(crate) fn invalid(remark: impl Display) -> Self {
@@ -58,9 +71,11 @@ impl Failure {
         )
     }
 
-    /// Answers `request`, unless it wants no answer.
+    /// Answers `request`, unless it wants no answer or would misread it. Clients take any error on
+    /// a query for a group's offset for "none", and start at the queue's end. A timeout they repeat.
     pub(crate) fn write(&self, request: Head, out: &mut Vec<u8>) {
-        if !request.is_one_way() {
+        let is_misread = self.is_passing && request.code == request::QUERY_CONSUMER_OFFSET;
+        if !request.is_one_way() && !is_misread {
             let head = request.response(self.code);
             head.write_with_remark(out, &self.remark).finish();
         }
@@ -78,8 +93,9 @@ impl From<Refusal> for Failure {
         let code = match refusal {
             Refusal::Write(WriteError::TooLarge { .. }) => response::MESSAGE_ILLEGAL,
             // Producers try another broker on this one.
-            Refusal::Write(_) | Refusal::NotReady | Refusal::Interrupted => {
-                response::SERVICE_NOT_AVAILABLE
+            Refusal::Write(_) => response::SERVICE_NOT_AVAILABLE,
+            Refusal::NotReady | Refusal::Interrupted => {
+                return Self::new(response::SERVICE_NOT_AVAILABLE, refusal).passing();
             }
             Refusal::TooManyQueues(_) => response::INVALID_PARAMETER,
             Refusal::NotHeld => response::ILLEGAL_OPERATION,

@@ -35,6 +35,8 @@ pub struct Controlled {
     pub is_cut_off: bool,
     /// Whether this broker is the master, and is neither starting nor handing over.
     pub takes_writes: bool,
+    /// Whether its catalog has been up to date since the start. Until then it cannot say that a topic is missing.
+    pub knows_topics: bool,
 }
 
 impl Standing {

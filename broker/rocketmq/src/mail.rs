@@ -63,7 +63,12 @@ pub enum Job {
     /// A whole frame from this address.
     Request(Vec<u8>, SocketAddr),
     /// A whole frame for the master. If another broker has passed it on already, with the epoch.
-    Relay(Head, Vec<u8>, Option<u32>),
+    Relay {
+        head: Head,
+        frame: Vec<u8>,
+        client: SocketAddr,
+        relayed_in: Option<u32>,
+    },
     /// A pull of this group, to be answered once what it passed is among the dead letters.
     Pull(Head, Arc<str>, Box<Pulled>),
     /// This group has asked for its offset in a young queue, and has none.
@@ -78,6 +83,8 @@ pub struct Weight(pub(crate) usize);
 pub enum ToConnection {
     /// Empty for a one-way request.
     Response(Vec<Piece>, Weight),
+    /// Comes before the response to a request that was to be passed on and keeps its order.
+    Relayed(Head, Option<Failure>),
     /// A request of the broker's own, and who waits for the code of its response.
     Call(Head, Vec<u8>, oneshot::Sender<i32>),
     /// A request of the broker's own, which may be dropped if the client is not reading.

@@ -19,12 +19,20 @@ impl Relaying {
     }
 
     #[inline]
-    pub(crate) fn takes(&self, request: Head) -> bool {
-        self.0.load(Ordering::Relaxed) && needs_master(request)
+    pub(crate) fn is_on(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
     }
 }
 
-fn needs_master(request: Head) -> bool {
+/// Whether later requests of the same client must not overtake it. These are answered promptly.
+pub(crate) fn keeps_order(request: Head) -> bool {
+    matches!(
+        request.code,
+        SEND_MESSAGE | SEND_MESSAGE_V2 | SEND_BATCH_MESSAGE | UPDATE_CONSUMER_OFFSET
+    )
+}
+
+pub(crate) fn needs_master(request: Head) -> bool {
     matches!(
         request.code,
         SEND_MESSAGE

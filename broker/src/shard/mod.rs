@@ -159,7 +159,11 @@ impl Shard {
                 leases.settle((queue, group), &offsets, extension)?;
                 leases.reply_when_saved(caller, Reply::Done);
             }
-            Request::Pull(pull) => {
+            Request::Pull(mut pull) => {
+                if let Some(rivals) = pull.rivals.as_mut().filter(|_| store.role().is_copy()) {
+                    // Only the master can make dead letters, so the consumer waits and is sent there.
+                    (rivals.are_passed, pull.far_behind) = (false, None);
+                }
                 if let Some(offset) = pull.commit {
                     // Reading must go on when the log takes no writes, and clients commit again.
                     let _ = commits::commit(

@@ -21,10 +21,13 @@ use crate::shared::Shared;
 pub(crate) async fn run(disk: &Disk, shard: &Shared, link: &Link) {
     let is_following = &shard.signals.is_following;
     // The last link's write must have ended before the tip is given out.
-    disk.until(|| !is_following.get()).await;
+    disk.until(|| !is_following.get() || link.is_closed.get())
+        .await;
+    if link.is_closed.get() {
+        return;
+    }
     is_following.set(true);
-    if !link.is_closed.get()
-        && shard.signals.reshape.get().is_none()
+    if shard.signals.reshape.get().is_none()
         && let Err(error) = follow(disk, shard, link).await
         && !is_of_connection(&error)
     {
@@ -36,10 +39,10 @@ pub(crate) async fn run(disk: &Disk, shard: &Shared, link: &Link) {
 
 /// Whoever makes the links reports these.
 fn is_of_connection(error: &io::Error) -> bool {
-    use io::ErrorKind::{BrokenPipe, ConnectionReset, TimedOut, UnexpectedEof};
+    use io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, TimedOut, UnexpectedEof};
     matches!(
         error.kind(),
-        BrokenPipe | ConnectionReset | TimedOut | UnexpectedEof
+        BrokenPipe | ConnectionAborted | ConnectionReset | TimedOut | UnexpectedEof
     )
 }
 
@@ -54,6 +57,7 @@ async fn follow(disk: &Disk, shard: &Shared, link: &Link) -> io::Result<()> {
         Verdict::Go => {}
         Verdict::Later => return Ok(()),
         Verdict::Refused(reason) => {
+            shard.links.borrow_mut().is_refused = true;
             return Err(invalid(format!(
                 "the master refuses this broker: {reason}. {CURE}"
             )));
@@ -72,7 +76,7 @@ async fn follow(disk: &Disk, shard: &Shared, link: &Link) -> io::Result<()> {
     shard.links.borrow_mut().source_shards = shards;
     let mut answered = disk.now().instant;
     while !link.is_closed.get() {
-        let (mut mirror, mut last) = (Mirror::new(disk, shard), None);
+        let (mut mirror, mut last) = (Mirror::new(disk, shard, link), None);
         while let Some((shipment, body)) = reader.take(Shipment::body_len)? {
             for (index, (frame, bytes)) in shipment.unpack(log, body)?.into_iter().enumerate() {
                 if let Err(damage) = check(shard, &frame, &bytes) {
@@ -125,7 +129,7 @@ fn note_progress(shard: &Shared, link: &Link, source_tip: LogPosition, agreed: L
         log.agreed = log.agreed.max(agreed.min(log.tip.position));
     }
     link.shared.set(Some(log.tip.position));
-    (links.source_tip, links.refusal) = (source_tip, None);
+    (links.source_tip, links.refusal, links.is_refused) = (source_tip, None, false);
 }
 
 /// A frame that arrives with the same damage twice has it at the source, and is copied as it is.

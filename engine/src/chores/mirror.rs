@@ -6,6 +6,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use ringmq_io::Disk;
 
+use super::prepare::DISK_FULL;
 use super::{commit, write};
 use crate::commitlog::frame::Tip;
 use crate::commitlog::segment::Segment;
@@ -13,6 +14,7 @@ use crate::commitlog::walk::Frame;
 use crate::config::FlushMode;
 use crate::flush::pipeline::Pending;
 use crate::ids::LogPosition;
+use crate::replication::links::Link;
 use crate::replication::wire::invalid;
 use crate::shared::Shared;
 
@@ -20,16 +22,18 @@ use crate::shared::Shared;
 pub(super) struct Mirror<'a> {
     disk: &'a Disk,
     shard: &'a Shared,
+    link: &'a Link,
     frames: Vec<Frame>,
     pieces: Vec<Bytes>,
     tip: Tip,
 }
 
 impl<'a> Mirror<'a> {
-    pub fn new(disk: &'a Disk, shard: &'a Shared) -> Self {
+    pub fn new(disk: &'a Disk, shard: &'a Shared, link: &'a Link) -> Self {
         Self {
             disk,
             shard,
+            link,
             frames: Vec::new(),
             pieces: Vec::new(),
             tip: shard.log.borrow().tip,
@@ -61,7 +65,12 @@ impl<'a> Mirror<'a> {
         };
         if header.position != tip.position || header.position == segment.start || !fits() {
             self.write().await?;
-            self.make_segment(segment, links).await?;
+            let made = self.make_segment(segment, links).await;
+            let is_full = made
+                .as_ref()
+                .is_err_and(|error| error.kind() == io::ErrorKind::StorageFull);
+            shard.log.borrow_mut().shortage = is_full.then(|| DISK_FULL.into());
+            made?;
         }
         if !links {
             shard.contents.borrow_mut().last_gap = tip.position;
@@ -71,9 +80,7 @@ impl<'a> Mirror<'a> {
         if header.durable - shard.log.borrow().durable > most {
             self.write().await?;
             shard.sync_soon(shard.written());
-            self.disk
-                .until(|| shard.log.borrow().unsynced() == 0 || shard.has_failed())
-                .await;
+            self.until(|| shard.log.borrow().unsynced() == 0).await?;
         }
         self.tip = header.tip();
         self.frames.push(frame);
@@ -86,11 +93,8 @@ impl<'a> Mirror<'a> {
         let Some(start) = self.frames.first().map(|first| first.header.position) else {
             return Ok(());
         };
-        disk.until(|| {
-            shard.has_failed() || !(shard.is_behind_with_writes() || shard.has_page_backlog())
-        })
-        .await;
-        shard.check_failure().map_err(io::Error::other)?;
+        self.until(|| !(shard.is_behind_with_writes() || shard.has_page_backlog()))
+            .await?;
         let segment = shard
             .log
             .borrow()
@@ -116,6 +120,14 @@ impl<'a> Mirror<'a> {
         shard.pipeline.borrow_mut().pending.extend(pending);
         commit::advance(shard, since);
         Ok(())
+    }
+
+    /// A wait that outlasts the link must not keep the next one out.
+    async fn until(&self, condition: impl Fn() -> bool) -> io::Result<()> {
+        let is_over = || self.shard.has_failed() || self.link.is_closed.get();
+        self.disk.until(|| condition() || is_over()).await;
+        self.shard.check_failure().map_err(io::Error::other)?;
+        (condition().then_some(())).ok_or(io::ErrorKind::ConnectionAborted.into())
     }
 
     /// `leaves_no_hole` is whether the source's segment before it ends where it starts.

@@ -12,7 +12,7 @@ use crate::commitlog::segment::Segment;
 use crate::config::Config;
 use crate::shared::Shared;
 
-const DISK_FULL: &str = "the disk is full";
+pub(super) const DISK_FULL: &str = "the disk is full";
 const CAP_REACHED: &str = "the store is full: it has reached maxCommitLogSize";
 
 pub(crate) async fn run(disk: &Disk, shard: &Shared) {

@@ -105,7 +105,12 @@ fn due(shard: &Shared, now: Instant, last_write: Instant) -> Option<Instant> {
     let (log, signals) = (shard.log.borrow(), &shard.signals);
     let vouching = (signals.unvouched.get().filter(|&end| end <= log.durable))
         .map(|_| last_write + IDLE_AFTER);
-    let upkeep = signals.carry_from.borrow().is_some() || (log.wants_roll && log.spare().is_some());
+    // An epoch's first frame may have found no room.
+    let lacks_epoch = matches!(shard.config.role, Role::Elected(epoch) if shard.contents.borrow().epochs.last() < epoch)
+        && shard.groups.borrow().is_idle()
+        && !shard.has_failed();
+    let upkeep = signals.carry_from.borrow().is_some()
+        || ((log.wants_roll || lacks_epoch) && log.spare().is_some());
     let due = earliest(shard.groups.borrow().due(now), vouching).or(upkeep.then_some(now))?;
     let pipeline = shard.pipeline.borrow();
     let must_wait = shard.is_behind_with_writes()

@@ -43,7 +43,9 @@ pub(crate) struct Links {
     pub source_shards: usize,
     /// The position and checksum of the last frame that arrived damaged.
     pub suspect: Option<(LogPosition, u32)>,
-    /// Why the last source refused this store. It is logged only once.
+    /// Whether the last source to answer has refused this store.
+    pub is_refused: bool,
+    /// The last trouble with a link. It is logged only once.
     pub refusal: Option<String>,
 }
 

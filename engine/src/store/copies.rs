@@ -25,6 +25,8 @@ pub struct Standing {
     pub is_drained: bool,
     pub is_readable: bool,
     pub has_failed: bool,
+    /// Whether a copy has no room for its next segment.
+    pub lacks_room: bool,
     /// How long the disk has been busy with one write or sync.
     pub disk_wait: Duration,
     pub replicas: Vec<Replica>,
@@ -51,6 +53,8 @@ pub struct Source {
     pub id: Option<ReplicaId>,
     /// Whether the source has accepted this log, and sends.
     pub is_streaming: bool,
+    /// Whether it has found that this log is no copy of its own.
+    pub has_refused: bool,
     /// As of the last that the source has said.
     pub lag: u64,
     pub shards: usize,
@@ -163,6 +167,7 @@ impl Store {
             is_drained: shared.groups.borrow().is_idle(),
             is_readable: self.is_readable(),
             has_failed: shared.has_failed(),
+            lacks_room: self.role().is_copy() && shared.shortage().is_some(),
             disk_wait: age(earliest(
                 shared.signals.writing_since.get(),
                 shared.signals.syncing_since.get(),
@@ -171,6 +176,7 @@ impl Store {
             source: Source {
                 id: source.map(|link| link.peer),
                 is_streaming: source.is_some_and(|link| link.holds().is_some()),
+                has_refused: links.is_refused,
                 lag: links.source_tip - written,
                 shards: links.source_shards,
             },

@@ -6,7 +6,7 @@ use ringmq_engine::{
     Config, HeldKey, LookUp, QueueOffset, ReadLimit, Record, RecordKind, Retention, SettleError,
     Settlement, Tuning, Verdict, WriteError,
 };
-use ringmq_io::UnixMillis;
+use ringmq_io::{Io, UnixMillis};
 
 use crate::bench::{A, B, Bench, body, erase_derived_files, flip, record, small_config};
 

@@ -82,7 +82,9 @@ pub(crate) fn follow<'a>(
 
 /// Whether consumers may be sent here.
 pub(crate) fn can_serve(shards: &[&Standing]) -> bool {
-    shards.iter().all(|shard| shard.is_readable)
+    shards
+        .iter()
+        .all(|shard| shard.is_readable && !shard.source.has_refused)
         && shards[0].head != Head::default()
         && shards[0].source.shards <= shards.len()
 }

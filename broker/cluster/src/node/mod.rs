@@ -40,6 +40,7 @@ pub struct Node {
     met: BTreeMap<ReplicaId, (Member, Instant)>,
     reign: Option<Reign>,
     is_leaving: bool,
+    has_caught_up: bool,
     /// To whom an operator has lately asked the master of an epoch to hand over.
     plea: Option<(Option<String>, Epoch, Instant)>,
 }
@@ -66,6 +67,7 @@ impl Node {
             met: BTreeMap::new(),
             reign: None,
             is_leaving: false,
+            has_caught_up: false,
             plea: None,
         }
     }
@@ -173,7 +175,10 @@ impl Node {
             .is_some_and(|all| following::can_serve(all));
         let is_working = hears_master || self.reign.as_ref().is_some_and(Reign::is_working);
         let is_cut_off = !self.has_heard_leader(CUT_OFF_AFTER, now);
+        self.has_caught_up |=
+            is_readable && group.is_some_and(|group| group.in_sync.contains(&self.own));
         let facts = Facts {
+            has_caught_up: self.has_caught_up,
             has_master: is_working || (self.view.is_master_up && !is_cut_off),
             takes_writes: self.reign.as_ref().is_some_and(Reign::is_open),
             is_readable,
@@ -216,6 +221,8 @@ fn is_sound(shard: &Condition) -> bool {
     match shard {
         Condition::Unused => true,
         Condition::Opening { waited, trouble } => *waited < DISK_PATIENCE && trouble.is_none(),
-        Condition::Open(standing) => !standing.has_failed && standing.disk_wait < DISK_PATIENCE,
+        Condition::Open(standing) => {
+            !standing.has_failed && !standing.lacks_room && standing.disk_wait < DISK_PATIENCE
+        }
     }
 }

@@ -23,6 +23,8 @@ pub struct Elected {
     /// Whether the controllers may have decided more than it has heard.
     pub is_cut_off: bool,
     pub takes_writes: bool,
+    /// Whether it has had all acknowledged writes, at some time since its start.
+    pub has_caught_up: bool,
     pub in_sync_members: usize,
     pub is_in_sync: bool,
 }
@@ -30,6 +32,7 @@ pub struct Elected {
 /// What a broker sees for itself.
 pub(super) struct Facts {
     pub has_master: bool,
+    pub has_caught_up: bool,
     pub takes_writes: bool,
     pub is_readable: bool,
     pub is_cut_off: bool,
@@ -45,6 +48,7 @@ impl Presence {
 
     pub(super) fn in_group(own: &Member, view: &View, facts: Facts) -> Self {
         let Facts {
+            has_caught_up,
             has_master,
             takes_writes,
             is_readable,
@@ -73,6 +77,7 @@ impl Presence {
             elected: Some(Elected {
                 epoch: group.map(|group| group.epoch).unwrap_or_default(),
                 addresses,
+                has_caught_up,
                 is_cut_off,
                 takes_writes,
                 in_sync_members: group.map_or(0, |group| group.in_sync.len()),

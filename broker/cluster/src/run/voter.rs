@@ -154,17 +154,20 @@ impl Voter {
     fn decisions(&self) -> Vec<(String, u64, Group)> {
         let (mut controllers, now) = (self.controllers(), Instant::now());
         controllers.retain(|_, controller| !controller.is_forgotten(now));
-        let decisions = controllers
-            .iter()
-            .filter(|_| self.consensus.is_leader())
-            .filter_map(|(name, controller)| {
-                let (version, group) = self.group(name)?;
-                Some((
-                    name.clone(),
-                    version,
-                    controller.decide(version, group.as_ref(), now)?,
-                ))
-            });
+        if !self.consensus.is_leader() {
+            controllers
+                .values_mut()
+                .for_each(|controller| controller.follows(now));
+            return Vec::new();
+        }
+        let decisions = controllers.iter().filter_map(|(name, controller)| {
+            let (version, group) = self.group(name)?;
+            Some((
+                name.clone(),
+                version,
+                controller.decide(version, group.as_ref(), now)?,
+            ))
+        });
         decisions.collect()
     }
 }

@@ -39,6 +39,7 @@ use crate::failure::Failure;
 use crate::mail::{ConnectionId, FromConnection, Job, Mail, ToConnection, Traffic};
 use crate::options::Options;
 use crate::registration::Registration;
+use crate::relay::keeps_order;
 use crate::reply::{Piece, response};
 use crate::requests::respond_to_pull;
 use state::{Client, State};
@@ -148,15 +149,38 @@ impl Control {
                 state.producers().disconnect(from);
                 return state.consumers().disconnect(from);
             }
-            FromConnection::Job(Job::Relay(head, frame, relayed_in), weight) => {
+            // A requester that has not followed the master yet is known only here.
+            FromConnection::Job(Job::Relay { frame, client, .. }, weight)
+                if replies::is_for_client_here(&state, &frame) =>
+            {
+                return self.take(
+                    from,
+                    FromConnection::Job(Job::Request(frame, client), weight),
+                    present,
+                );
+            }
+            FromConnection::Job(
+                Job::Relay {
+                    head,
+                    frame,
+                    relayed_in,
+                    ..
+                },
+                weight,
+            ) => {
                 let upstream = &mut present.entry(from).or_default().upstream;
                 let upstream = upstream
                     .get_or_insert_with(|| Upstream::start(state.registration.local(), relayed_in));
                 let passed = upstream.pass_on(head, frame);
                 tokio::spawn(async move {
-                    let response = passed
-                        .await
-                        .unwrap_or_else(|failure| failure_response(head, failure));
+                    let passed = passed.await;
+                    if keeps_order(head) {
+                        state.tell(
+                            from,
+                            ToConnection::Relayed(head, passed.as_ref().err().cloned()),
+                        );
+                    }
+                    let response = passed.unwrap_or_else(|failure| failure_response(head, failure));
                     state.tell(from, ToConnection::Response(response, weight));
                 });
             }
@@ -227,7 +251,7 @@ async fn carry_out(
                 Err(failure) => failure_response(command.head, failure),
             }
         }
-        Job::Relay(..) => unreachable!("these go upstream"),
+        Job::Relay { .. } => unreachable!("these go upstream"),
         Job::FirstOffset(head, group) => response(head, groups::first_offset(state, &group)),
         Job::Pull(head, group, pulled) => match clash::bury_passed(state, &group, &pulled).await {
             Ok(()) => {

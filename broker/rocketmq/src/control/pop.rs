@@ -66,19 +66,21 @@ pub(super) async fn pop(
     let turn = (state.new_opaque() as usize).checked_rem(queues.len());
     queues.rotate_left(turn.unwrap_or(0));
     let bell = state.pop_bell(topic, index.try_into().ok(), &group.name);
-    let borrow = |queues: &[QueueId]| Borrow {
-        queues: queues.into(),
-        group: group.name.clone(),
-        limit: ReadLimit {
-            records,
-            bytes: MAX_BYTES,
-        },
-        filter: filter.clone(),
-        only_theirs: only_theirs(state, client, &group.name, name),
-        time,
-        in_order,
-        from_first,
-        bell: bell.clone().into(),
+    let borrow = |queues: &[QueueId]| {
+        Ok::<_, Failure>(Borrow {
+            queues: queues.into(),
+            group: group.name.clone(),
+            limit: ReadLimit {
+                records,
+                bytes: MAX_BYTES,
+            },
+            filter: filter.clone(),
+            only_theirs: only_theirs(state, client, &group.name, name)?,
+            time,
+            in_order,
+            from_first,
+            bell: bell.clone().into(),
+        })
     };
     let deadline = Instant::now() + patience.min(MAX_PATIENCE);
     let borrowed = wait_for_some(state, client, &by_shard(&queues), borrow, &bell, deadline).await;
@@ -106,10 +108,28 @@ pub(super) async fn pop(
         .field("restNum", borrowed.left))
 }
 
-fn only_theirs(state: &State, client: &Client, group: &str, topic: &str) -> Option<Filter> {
+fn only_theirs(
+    state: &State,
+    client: &Client,
+    group: &str,
+    topic: &str,
+) -> Result<Option<Filter>, Failure> {
+    let is_member = state.consumers().get(group, client.connection).is_some();
     let clashes = state.clashes();
-    let contests = clashes.get(group)?.contests.get(&client.connection)?;
-    Some(contests.get(topic)?.only_theirs.clone())
+    let Some(clash) = clashes
+        .get(group)
+        .filter(|clash| clash.contested.contains_key(topic))
+    else {
+        return Ok(None);
+    };
+    if !is_member {
+        // As when another broker passes the POP on. It would skip what only others want.
+        let remark =
+            "the group's members subscribe differently, and this connection is none of them";
+        return Err(Failure::new(response::SUBSCRIPTION_NOT_LATEST, remark));
+    }
+    let contest = (clash.contests.get(&client.connection)).and_then(|contests| contests.get(topic));
+    Ok(contest.map(|contest| contest.only_theirs.clone()))
 }
 
 /// Shards come in the order of their first queues.
@@ -135,7 +155,7 @@ async fn wait_for_some(
     loop {
         let (mut all, mut refused) = (Borrowed::default(), None);
         for (shard, queues) in shards {
-            let request = Request::Borrow(Box::new(borrow(queues)));
+            let request = Request::Borrow(Box::new(borrow(queues)?));
             match state.link.ask(*shard, request).await {
                 Ok(Reply::Borrowed(borrowed)) if borrowed.loans.is_empty() => {
                     all.left += borrowed.left;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use ringmq_io::UnixMillis;
 use ringmq_remoting::code::{request, response};
 use ringmq_remoting::message::properties;
-use ringmq_remoting::{Command, Excerpt, Head, SendHeader};
+use ringmq_remoting::{Command, Excerpt, Head, Scratch, SendHeader};
 
 use super::state::{Client, State};
 use super::{copies, create};
@@ -15,6 +15,24 @@ use crate::requests::{check_sizes, fields_of};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
+/// Whether `frame` is a reply whose requester is connected to this broker.
+pub(super) fn is_for_client_here(state: &State, frame: &[u8]) -> bool {
+    Command::decode(frame, &mut Scratch::default()).is_ok_and(|command| {
+        let is_here = |header| state.producers().with_id(requester_in(&header)).is_some();
+        matches!(
+            command.head.code,
+            request::SEND_REPLY_MESSAGE | request::SEND_REPLY_MESSAGE_V2
+        ) && SendHeader::decode(&command).is_ok_and(is_here)
+    })
+}
+
+fn requester_in<'a>(header: &SendHeader<'a>) -> &'a str {
+    let requester = properties::get(header.properties, properties::REPLY_TO_CLIENT);
+    requester
+        .and_then(|id| str::from_utf8(id).ok())
+        .unwrap_or_default()
+}
+
 pub(super) async fn pass_on(
     state: &State,
     client: &Client,
@@ -22,17 +40,13 @@ pub(super) async fn pass_on(
 ) -> Result<Answer, Failure> {
     let header = SendHeader::decode(command)?;
     check_sizes(&header, command.body, &state.options)?;
-    let topic = create::topic_for_send(
-        state,
-        header.topic,
-        header.default_topic,
-        header.default_topic_queue_nums,
-    )
-    .await?;
-    let requester = properties::get(header.properties, properties::REPLY_TO_CLIENT);
-    let requester = requester
-        .and_then(|id| str::from_utf8(id).ok())
-        .unwrap_or_default();
+    // A slave delivers a reply, and can keep no copy of it.
+    let mut topic = None;
+    if state.is_master() {
+        let (template, queues) = (header.default_topic, header.default_topic_queue_nums);
+        topic = Some(create::topic_for_send(state, header.topic, template, queues).await?);
+    }
+    let requester = requester_in(&header);
     let undelivered = |why: &str| {
         let remark = format_args!("the requester {} {why}", Excerpt::new(requester));
         Failure::new(response::SYSTEM_ERROR, remark)
@@ -58,8 +72,10 @@ pub(super) async fn pass_on(
         return Err(undelivered("did not take the reply"));
     }
 
-    let fields = fields_of(&header, command.body, client.address, &state.options);
-    copies::store(state, &topic, fields, header.properties, &[], None)?.await?;
+    if let Some(topic) = topic {
+        let fields = fields_of(&header, command.body, client.address, &state.options);
+        copies::store(state, &topic, fields, header.properties, &[], None)?.await?;
+    }
     Ok(Answer::default()
         .field("msgId", 0)
         .field("queueId", header.queue_id)

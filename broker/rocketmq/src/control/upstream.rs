@@ -11,17 +11,22 @@ use ringmq_remoting::{Command, Encoding, Head, Scratch};
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::sync::{mpsc, oneshot, watch};
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, interval, sleep_until, timeout};
 
 use crate::caller::read_frame;
 use crate::failure::Failure;
 use crate::local::{LocalBroker, Standing};
 use crate::reply::Piece;
+use crate::requests::MAX_PATIENCE;
 
 /// A stock client gives up after 3 s.
 const MASTER_PATIENCE: Duration = Duration::from_secs(2);
 /// How long a former master has to answer what it was given, before the rest goes to the new one.
 const DRAIN_PATIENCE: Duration = Duration::from_secs(1);
+
+const ANSWER_PATIENCE: Duration = Duration::from_secs(15);
+
+const MAX_UNSENT: usize = 1 << 20;
 
 struct Passenger {
     frame: Vec<u8>,
@@ -55,10 +60,16 @@ impl Upstream {
         let (answer, answered) = oneshot::channel();
         let _ = self.0.send((head, Passenger { frame, answer }));
         async move {
-            let remark = "this broker is not the master, and cannot reach one; try again";
-            let bytes = answered
-                .await
-                .map_err(|_| Failure::new(response::SERVICE_NOT_AVAILABLE, remark))?;
+            let remark = "the group's master has not been reached, or has not answered; try again";
+            // A master answers some failures with silence, and the request must not stay open for ever.
+            let patience = if head.code == request::POP_MESSAGE {
+                MAX_PATIENCE + ANSWER_PATIENCE
+            } else {
+                ANSWER_PATIENCE
+            };
+            let answered = timeout(patience, answered).await.ok().and_then(Result::ok);
+            let bytes =
+                answered.ok_or_else(|| Failure::new(response::SERVICE_NOT_AVAILABLE, remark))?;
             Ok(vec![Piece {
                 bytes,
                 runs: Vec::new(),
@@ -128,41 +139,53 @@ impl Route {
             .write(&mut greeting)
             .field("epoch", epoch)
             .finish();
-        let (mut output, mut open) = (VecDeque::from(greeting), AHashMap::new());
+        let (mut output, mut open) = (
+            VecDeque::from(greeting),
+            AHashMap::<_, (oneshot::Sender<_>, _)>::new(),
+        );
         let (mut standing, mut next) = (self.standing.clone(), Some(first));
         let (mut has_client, mut drain_until) = (true, None);
+        let mut sweeps = interval(ANSWER_PATIENCE);
         while (has_client && drain_until.is_none()) || !open.is_empty() {
             if let Some((head, Passenger { frame, answer })) = next.take() {
                 output.extend(frame);
-                // Its weight with the connection is what bounds `output`.
+
                 open.insert(head.opaque, (answer, head.is_one_way()));
             }
             let is_draining = drain_until.is_some();
             let has_moved = |now: &Standing| self.target(now).is_some_and(|other| other != target);
             tokio::select! {
-                request = requests.recv(), if has_client && !is_draining => {
-                    (has_client, next) = (request.is_some(), request);
+                            request = requests.recv(), if has_client && !is_draining && output.len() < MAX_UNSENT => {
+                                (has_client, next) = (request.is_some(), request);
+                            }
+                            written = writer.write_buf(&mut output), if !output.is_empty() => {
+                                written?;
+                                let is_out = output.is_empty();
+                                for (_, (answer, _)) in open.extract_if(|_, (_, one_way)| *one_way && is_out) {
+                                    let _ = answer.send(Vec::new());
+                                }
+                            }
+                            frame = read_frame(&mut reader, &mut input) => {
+                                let frame = frame?;
+                                let command = Command::decode(&frame, &mut scratch);
+                                let head = command.map_err(io::Error::other)?.head;
+                                if head.is_response() && let Some((answer, _)) = open.remove(&head.opaque) {
+                                    let _ = answer.send(frame);
+                                }
+                            }
+                            _ = sweeps.tick() => {
+                let had_any = !open.is_empty();
+                open.retain(|_, (answer, _)| !answer.is_closed());
+                // The master reads nothing, and what waits behind it must not pile up.
+                if had_any && open.is_empty() && !output.is_empty() {
+                    break;
                 }
-                written = writer.write_buf(&mut output), if !output.is_empty() => {
-                    written?;
-                    let is_out = output.is_empty();
-                    for (_, (answer, _)) in open.extract_if(|_, (_, one_way)| *one_way && is_out) {
-                        let _ = answer.send(Vec::new());
-                    }
-                }
-                frame = read_frame(&mut reader, &mut input) => {
-                    let frame = frame?;
-                    let command = Command::decode(&frame, &mut scratch);
-                    let head = command.map_err(io::Error::other)?.head;
-                    if head.is_response() && let Some((answer, _)) = open.remove(&head.opaque) {
-                        let _ = answer.send(frame);
-                    }
-                }
-                _ = standing.wait_for(has_moved), if !is_draining => {
-                    drain_until = Some(Instant::now() + DRAIN_PATIENCE);
-                }
-                () = sleep_until(drain_until.unwrap_or_else(Instant::now)), if is_draining => break,
             }
+            _ = standing.wait_for(has_moved), if !is_draining => {
+                                drain_until = Some(Instant::now() + DRAIN_PATIENCE);
+                            }
+                            () = sleep_until(drain_until.unwrap_or_else(Instant::now)), if is_draining => break,
+                        }
         }
         Ok(())
     }

@@ -47,6 +47,8 @@ pub(super) struct Connection {
     pub lost_one_way: u64,
     /// If the client is a broker that passes requests on, the epoch that it chose this one in.
     pub relayed_in: Option<u32>,
+    /// How many of its requests that keep their order are being passed on.
+    pub relaying: usize,
     /// The answer to the frame that is next in the inbox.
     pub refusal: Option<Failure>,
     /// Whether the inbox may hold whole frames.
@@ -77,6 +79,8 @@ pub(super) enum Hold {
     Provision,
     /// Too much waits for the log.
     Overload,
+    /// It would overtake requests that are still being passed on.
+    Relay,
 }
 
 /// What a connection can have in flight on its socket.
@@ -115,6 +119,7 @@ impl Connection {
             overloaded_since: None,
             lost_one_way: 0,
             relayed_in: None,
+            relaying: 0,
             refusal: None,
             is_paused: false,
             is_listed_as_active: false,
@@ -139,7 +144,7 @@ impl Connection {
         !self.has_ended
             && self.has_room_to_send()
             && self.forwarded < MAX_FORWARDED
-            && self.hold != Some(Hold::Provision)
+            && !matches!(self.hold, Some(Hold::Provision | Hold::Relay))
     }
 
     /// When its sends start to be refused, if only the log keeps it waiting.
@@ -173,6 +178,13 @@ impl Connection {
             self.callers.retain(|_, caller| !caller.is_closed());
         }
         self.callers.insert(head.opaque, caller);
+    }
+
+    /// One of those requests has been answered.
+    pub fn relayed(&mut self) {
+        self.relaying -= 1;
+        self.hold
+            .take_if(|hold| *hold == Hold::Relay && self.relaying == 0);
     }
 
     pub fn completed(&mut self, op: SocketOp) {

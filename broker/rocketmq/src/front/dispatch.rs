@@ -11,6 +11,7 @@ use ringmq_remoting::{Command, FrameError, Head, Scratch, frame_len};
 use super::connection::{Call, Connection, Hold, MAX_FORWARDED, OVERLOAD_PATIENCE};
 use crate::failure::Failure;
 use crate::mail::{FromConnection, Job, Mail, Traffic, Weight};
+use crate::relay::keeps_order;
 use crate::requests::{Ask, OffsetQuestion, Plan, Planner, Then, YoungQueue, is_send};
 
 /// Requests that wait for the log may hold this much for one connection, and for one core. Beyond
@@ -110,6 +111,10 @@ impl Dispatcher {
         }
         let plan = match connection.refusal.take() {
             Some(refusal) => Err(refusal),
+            None if connection.relaying > 0 && keeps_order(head) && !self.planner.relays(head) => {
+                connection.hold = Some(Hold::Relay);
+                return Ok(());
+            }
             None if is_overloaded && writes_to_log(head) => {
                 let since = *connection.overloaded_since.get_or_insert(now);
                 if now < since + OVERLOAD_PATIENCE {
@@ -160,7 +165,13 @@ impl Dispatcher {
                 connection.forward(cx, job, Weight(frame.len() + response_weight(head)));
             }
             Ok(Plan::Relay) => {
-                let job = Job::Relay(head, frame.to_vec(), connection.relayed_in);
+                connection.relaying += usize::from(keeps_order(head));
+                let job = Job::Relay {
+                    head,
+                    frame: frame.to_vec(),
+                    client: connection.client,
+                    relayed_in: connection.relayed_in,
+                };
                 connection.forward(cx, job, Weight(frame.len() + response_weight(head)));
             }
             Ok(Plan::Nothing) if head.is_one_way() => {}
@@ -259,7 +270,7 @@ impl Dispatcher {
         });
     }
 
-    fn fail(&mut self, connection: &mut Connection, head: Head, failure: &Failure) {
+    pub fn count_refusal(&mut self, connection: &mut Connection, head: Head, failure: &Failure) {
         if is_send(head) {
             self.traffic.refused_sends += 1;
             // Its sender cannot be told. Ever fewer lines keep a flood of them out of the log.
@@ -269,6 +280,10 @@ impl Dispatcher {
                 tracing::warn!("refused one-way send number {count} from {client}: {failure}");
             }
         }
+    }
+
+    fn fail(&mut self, connection: &mut Connection, head: Head, failure: &Failure) {
+        self.count_refusal(connection, head, failure);
         failure.write(head, connection.outbox.bytes());
     }
 }

@@ -66,6 +66,12 @@ impl Front {
                     dispatcher.send_runs(connection, piece.runs);
                 }
             }
+            ToConnection::Relayed(head, failure) => {
+                if let Some(failure) = failure {
+                    dispatcher.count_refusal(connection, head, &failure);
+                }
+                connection.relayed();
+            }
             ToConnection::Call(head, frame, caller) => connection.call(head, frame, caller),
             ToConnection::Contested(group, contests) => {
                 connection.subscriptions.set_contests(group, contests);

@@ -18,6 +18,7 @@ use std::time::Duration;
 
 use ringmq_remoting::body::{Body, MASTER_ID, TopicRoute};
 use ringmq_remoting::code::request;
+use ringmq_remoting::code::response::SYSTEM_ERROR;
 use ringmq_remoting::name::validate_topic;
 use ringmq_remoting::{Command, Encoding, Head, Language, Scratch, split_frame};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -190,11 +191,21 @@ impl NameServer {
         }
     }
 
+    /// Clients answer a missing topic by guessing its queues from a built-in one's.
+    fn can_route(&self, topic: &str) -> bool {
+        self.local.as_ref().is_none_or(|local| {
+            let knows_all = (local.standing.borrow().controlled.as_ref())
+                .is_none_or(|group| group.knows_topics);
+            knows_all || local.catalog.topic(topic).is_some()
+        })
+    }
+
     /// A Java client stays with one name server for as long as its connection lasts. So one that is
-    /// cut off, and knows no master, ends the connection after an answer.
+    /// behind, or cut off with no master, ends the connection after an answer.
     fn is_in_the_dark(&self) -> bool {
-        let is_lost =
-            |group: &Controlled| group.is_cut_off && !group.addresses.contains_key(&MASTER_ID);
+        let is_lost = |group: &Controlled| {
+            !group.knows_topics || (group.is_cut_off && !group.addresses.contains_key(&MASTER_ID))
+        };
         (self.local.iter()).any(|local| {
             local
                 .standing
@@ -209,6 +220,10 @@ impl NameServer {
     fn react(&self, command: &Command, peer: &mut Peer) -> Vec<u8> {
         let answer = match command.head.code {
             request::GET_ROUTEINFO_BY_TOPIC => match command.fields.required("topic") {
+                Ok(topic) if !self.can_route(topic) => Err(Failure::new(
+                    SYSTEM_ERROR,
+                    "this broker has yet to catch up with its group; ask another name server, or try again",
+                )),
                 Ok(topic) => match self.judge(command, topic, peer) {
                     Verdict::Now(waiter) => self.route(topic, command.head, waiter),
                     Verdict::Later(questions) => return questions,

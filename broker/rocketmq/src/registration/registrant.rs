@@ -80,7 +80,11 @@ impl Registrant {
         let (mut pause, mut last_trouble) = (FIRST_PAUSE, None);
         while orders.has_changed().is_ok() {
             let Orders { round, must_leave } = *orders.borrow_and_update();
-            let standing = self.local.standing.borrow_and_update().clone();
+            // The rest of the group must not make it register anew, which undoes `wipeWritePerm`.
+            let standing = Standing {
+                controlled: None,
+                ..self.local.standing.borrow_and_update().clone()
+            };
             self.gather_changes();
             let outcome = if standing.is_serving && !must_leave {
                 self.register(standing).await

@@ -20,6 +20,7 @@ use ringmq_remoting::{Command, Head};
 use crate::encoder::Encoder;
 use crate::failure::Failure;
 use crate::options::Options;
+use crate::relay;
 use crate::reply::write_head;
 use crate::subscriptions::Subscriptions;
 pub(crate) use plan::{Ask, OffsetQuestion, Plan, Then, YoungQueue, in_topic, queue_in};
@@ -53,6 +54,10 @@ impl Planner {
         }
     }
 
+    pub fn relays(&self, request: Head) -> bool {
+        self.options.relaying.is_on() && relay::needs_master(request)
+    }
+
     pub fn plan(
         &mut self,
         command: &Command,
@@ -62,7 +67,7 @@ impl Planner {
     ) -> Result<Plan, Failure> {
         let catalog = &*self.catalog;
         match command.head.code {
-            _ if self.options.relaying.takes(command.head) => Ok(Plan::Relay),
+            _ if self.relays(command.head) => Ok(Plan::Relay),
             _ if is_send(command.head) => send::plan(
                 command,
                 client,
@@ -76,6 +81,10 @@ impl Planner {
             }
             request::UPDATE_CONSUMER_OFFSET => {
                 offsets::plan_commit(command, catalog, &self.options)
+            }
+            // A broker that takes no writes may not have heard of the topic yet.
+            request::QUERY_CONSUMER_OFFSET if self.options.relaying.is_on() => {
+                offsets::plan_group_offset(command, catalog).map_err(Failure::passing)
             }
             request::QUERY_CONSUMER_OFFSET => offsets::plan_group_offset(command, catalog),
             request::GET_MIN_OFFSET
