@@ -180,12 +180,13 @@ impl Node {
             is_cut_off,
         };
         Step {
-            is_hurried: (self.is_leaving || wish.is_some() || now < self.changed + HURRY_TIME)
-                && (standings.is_none()
-                    || !is_working
-                    || !dials.is_empty()
-                    || wish.is_some()
-                    || self.is_leaving),
+            is_hurried: self.reign.as_ref().is_some_and(Reign::is_handing_over)
+                || (self.is_leaving || wish.is_some() || now < self.changed + HURRY_TIME)
+                    && (standings.is_none()
+                        || !is_working
+                        || !dials.is_empty()
+                        || wish.is_some()
+                        || self.is_leaving),
             presence: Presence::in_group(&self.own, &self.view, facts),
             report: Report {
                 member: self.own.clone(),

@@ -20,6 +20,8 @@ const BAN: Duration = Duration::from_secs(3);
 const GRACE: Duration = Duration::from_secs(1);
 /// A hand-over waits no longer than this for the writes that were accepted.
 const DRAIN_PATIENCE: Duration = Duration::from_millis(300);
+/// A hand-over whose successor is gone is called off no sooner than this after it began.
+const NEWS_PATIENCE: Duration = Duration::from_secs(1);
 
 pub(super) struct Reign {
     pub epoch: Epoch,
@@ -33,6 +35,8 @@ pub(super) struct Reign {
     handing_over: Option<Instant>,
     has_successor: bool,
     is_open: bool,
+    /// In the first step of a hand-over, the shards still take the writes that are on their way to them.
+    are_shards_open: bool,
     is_stalled: bool,
 }
 
@@ -48,6 +52,7 @@ impl Reign {
             handing_over: None,
             has_successor: false,
             is_open: false,
+            are_shards_open: false,
             is_stalled: true,
         }
     }
@@ -58,6 +63,10 @@ impl Reign {
 
     pub fn is_open(&self) -> bool {
         self.is_open
+    }
+
+    pub fn is_handing_over(&self) -> bool {
+        self.handing_over.is_some() || (self.are_shards_open && !self.is_open)
     }
 
     /// Whether it takes writes, and commits them.
@@ -146,13 +155,19 @@ impl Reign {
         };
         self.has_successor = others().filter(may_succeed).any(is_sound);
         self.is_stalled = !others().all(is_sound) || group.in_sync.len() < 2;
-        let asked = asked.filter(|_| self.has_successor);
-        let was_shut_since = self.handing_over;
-        self.handing_over = asked.as_ref().map(|_| was_shut_since.unwrap_or(now));
+        // A successor that hears of its election first drops its links, and so seems to be gone.
+        let may_be_replaced = self
+            .handing_over
+            .is_some_and(|since| now < since + NEWS_PATIENCE);
+        let asked = asked.filter(|_| self.has_successor || may_be_replaced);
+        let (was_open, was_shut_since) = (self.is_open, self.handing_over);
+        self.handing_over = (asked.is_some() && !was_open).then(|| was_shut_since.unwrap_or(now));
         // Until every shard has committed, the catalog may lack topics and a member may lack shards.
+
         self.is_open = asked.is_none()
             && group.in_sync.len() >= 2
             && shards.iter().all(|shard| shard.is_readable);
+        self.are_shards_open = self.is_open || (was_open && asked.is_some());
         let is_drained =
             |since| shards.iter().all(|shard| shard.is_drained) || now >= since + DRAIN_PATIENCE;
         match asked {
@@ -168,7 +183,7 @@ impl Reign {
                 ShardId(shard),
                 Order::Require {
                     replicas,
-                    is_open: self.is_open,
+                    is_open: self.are_shards_open,
                 },
             )
         })
