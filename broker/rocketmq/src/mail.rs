@@ -78,6 +78,8 @@ pub struct Weight(pub(crate) usize);
 pub enum ToConnection {
     /// Empty for a one-way request.
     Response(Vec<Piece>, Weight),
+    /// Comes just before the response to a send that was passed on.
+    RelayedSendEnded,
     /// A request of the broker's own, and who waits for the code of its response.
     Call(Head, Vec<u8>, oneshot::Sender<i32>),
     /// A request of the broker's own, which may be dropped if the client is not reading.

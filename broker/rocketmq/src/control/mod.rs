@@ -40,7 +40,7 @@ use crate::mail::{ConnectionId, FromConnection, Job, Mail, ToConnection, Traffic
 use crate::options::Options;
 use crate::registration::Registration;
 use crate::reply::{Piece, response};
-use crate::requests::respond_to_pull;
+use crate::requests::{is_send, respond_to_pull};
 use state::{Client, State};
 use upstream::Upstream;
 
@@ -157,6 +157,9 @@ impl Control {
                     let response = passed
                         .await
                         .unwrap_or_else(|failure| failure_response(head, failure));
+                    if is_send(head) {
+                        state.tell(from, ToConnection::RelayedSendEnded);
+                    }
                     state.tell(from, ToConnection::Response(response, weight));
                 });
             }

@@ -40,6 +40,8 @@ pub(super) struct Connection {
     pub reserved: usize,
     /// The weight of its jobs with the control thread.
     pub forwarded: usize,
+    /// How many of them are sends on their way to the master.
+    pub relayed_sends: usize,
     /// Who waits for the response to each of the broker's own requests, by its opaque.
     pub callers: AHashMap<i32, oneshot::Sender<i32>>,
     pub hold: Option<Hold>,
@@ -75,6 +77,8 @@ pub(super) struct Call {
 pub(super) enum Hold {
     /// The control thread is creating a topic or a group for it.
     Provision,
+    /// It is a send that would overtake those that were passed on before it.
+    Relay,
     /// Too much waits for the log.
     Overload,
 }
@@ -110,6 +114,7 @@ impl Connection {
             load: 0,
             reserved: 0,
             forwarded: 0,
+            relayed_sends: 0,
             callers: AHashMap::new(),
             hold: None,
             overloaded_since: None,
@@ -140,6 +145,7 @@ impl Connection {
             && self.has_room_to_send()
             && self.forwarded < MAX_FORWARDED
             && self.hold != Some(Hold::Provision)
+            && (self.hold != Some(Hold::Relay) || self.relayed_sends == 0)
     }
 
     /// When its sends start to be refused, if only the log keeps it waiting.

@@ -139,6 +139,9 @@ impl Dispatcher {
             connection.overloaded_since = None;
         }
         match plan {
+            Ok(Plan::Ask(_)) if connection.relayed_sends > 0 && is_send(head) => {
+                connection.hold = Some(Hold::Relay)
+            }
             Ok(Plan::Ask(ask)) => self.call(cx, connection, head, ask, started),
             Ok(Plan::Provide(need)) => {
                 connection.hold = Some(Hold::Provision);
@@ -160,6 +163,7 @@ impl Dispatcher {
                 connection.forward(cx, job, Weight(frame.len() + response_weight(head)));
             }
             Ok(Plan::Relay) => {
+                connection.relayed_sends += usize::from(is_send(head));
                 let job = Job::Relay(head, frame.to_vec(), connection.relayed_in);
                 connection.forward(cx, job, Weight(frame.len() + response_weight(head)));
             }

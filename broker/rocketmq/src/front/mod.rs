@@ -66,6 +66,7 @@ impl Front {
                     dispatcher.send_runs(connection, piece.runs);
                 }
             }
+            ToConnection::RelayedSendEnded => connection.relayed_sends -= 1,
             ToConnection::Call(head, frame, caller) => connection.call(head, frame, caller),
             ToConnection::Contested(group, contests) => {
                 connection.subscriptions.set_contests(group, contests);
