@@ -5,7 +5,7 @@ use std::thread;
 use ringmq_remoting::client::{Message, Sent};
 
 use super::assert_whole;
-use crate::support::{ALL, Store, Trio, Writer, all_but};
+use crate::support::{ALL, Client, Store, Trio, Writer, all_but};
 
 #[test]
 fn a_rolling_restart_hands_over_before_each_master_stops() {
@@ -25,11 +25,17 @@ fn a_rolling_restart_hands_over_before_each_master_stops() {
 #[test]
 fn a_client_that_stays_with_the_old_master_gets_no_error_and_keeps_its_order() {
     const TOPIC: &str = "orders";
-    const WINDOW: usize = 4;
+    const WINDOW: usize = 16;
     let (trio, old) = Trio::running();
     let mut client = trio.broker(old).connect();
     client.create_topic(TOPIC, 1);
     let mut sent = Vec::new();
+    let mut post = |client: &mut Client| {
+        let body = sent.len().to_string();
+        client.post(TOPIC, 0, &Message::new(body.as_str()));
+        sent.push(body);
+    };
+    (0..WINDOW).for_each(|_| post(&mut client));
     // To another broker, on to the third, and back.
     for target in all_but(old).into_iter().chain([old]) {
         thread::scope(|scope| {
@@ -40,20 +46,20 @@ fn a_client_that_stays_with_the_old_master_gets_no_error_and_keeps_its_order() {
             });
             let mut is_last = false;
             while !std::mem::replace(&mut is_last, mover.is_finished()) {
-                for _ in 0..WINDOW {
-                    sent.push(sent.len().to_string());
-                    client.post(TOPIC, 0, &Message::new(sent.last().unwrap().as_str()));
-                }
-                for _ in 0..WINDOW {
-                    Sent::decode(&client.0.read().unwrap()).unwrap();
-                }
+                post(&mut client);
+                Sent::decode(&client.0.read().unwrap()).unwrap();
             }
         });
     }
-    assert_eq!(
-        trio.broker(trio.await_master(&ALL)).connect().texts(TOPIC),
-        sent
-    );
+    for _ in 0..WINDOW {
+        Sent::decode(&client.0.read().unwrap()).unwrap();
+    }
+    let stored = trio.broker(trio.await_master(&ALL)).connect().texts(TOPIC);
+    let first_stray = stored
+        .iter()
+        .zip(&sent)
+        .find(|(stored, sent)| stored != sent);
+    assert_eq!((stored.len(), first_stray), (sent.len(), None));
 }
 
 #[test]
