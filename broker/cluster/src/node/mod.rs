@@ -12,7 +12,7 @@ use ringmq_broker::{Condition, Order};
 use ringmq_engine::{Epoch, ReplicaId, Role, ShardId, Standing};
 
 use crate::group::Member;
-use crate::talk::{Plea, Report, View};
+use crate::talk::{Plea, Report, View, Wish};
 use following::{Dials, Orders};
 use presence::Facts;
 pub use presence::{Elected, Presence};
@@ -111,72 +111,42 @@ impl Node {
     }
 
     pub fn step(&mut self, shards: &[Condition], now: Instant) -> Step {
-        let group = self.view.group.as_ref();
-        let own_group = group.filter(|group| group.master == self.own);
+        let own_group = self
+            .view
+            .group
+            .as_ref()
+            .filter(|group| group.master == self.own);
         let role = own_group.map_or(Role::Standby, |group| Role::Elected(group.epoch));
-        let standings = all_in(role, shards);
-        let (mut orders, mut dials, mut wish) = (Orders::new(), Dials::new(), None);
-
-        let is_adding = own_group.is_some()
-            && shards.len() < self.cores
-            && now < self.changed + SHARDS_PATIENCE
-            && matches!(&shards[0], Condition::Open(first) if first.role == Role::Standby);
-        if is_adding {
-            orders.push((ShardId(0), Order::AddShards(self.cores)));
-        } else {
-            following::give_role(role, shards, &mut orders);
-        }
-
-        let linked = |id: &ReplicaId| {
-            standings
-                .iter()
-                .flatten()
-                .any(|s| s.replicas.iter().any(|r| r.id == *id))
+        let (standings, mut orders) = (all_in(role, shards), Orders::new());
+        self.give_role(role, shards, now, &mut orders);
+        let is_linked = |id| {
+            (standings.iter().flatten())
+                .any(|shard| shard.replicas.iter().any(|replica| replica.id == id))
         };
-        self.met
-            .retain(|id, (_, met)| now < *met + ACQUAINTANCE || linked(id));
+        (self.met).retain(|&id, (_, met)| now < *met + ACQUAINTANCE || is_linked(id));
         self.reign
-            .take_if(|reign| own_group.is_none_or(|group| group.epoch != reign.epoch));
-        let master = group
-            .map(|group| &group.master)
-            .filter(|master| master.address != self.own.address);
-        if let Some(group) = own_group {
-            let reign = self.reign.get_or_insert_with(|| Reign::new(group.epoch));
-            let asked = match &self.plea {
-                _ if self.is_leaving => Some(None),
-                Some((to, epoch, until)) if *epoch == group.epoch && now < *until => {
-                    Some(to.clone())
-                }
-                _ => None,
-            };
-            if let Some(standings) = &standings {
-                let met = self.met.values().map(|(member, _)| member);
-                wish = reign.step((self.view.version, group), standings, met, asked, now);
-                orders.extend(reign.orders(standings));
+            .take_if(|reign| role != Role::Elected(reign.epoch));
+        let (wish, dials) = match (role, &standings) {
+            (Role::Elected(_), Some(standings)) => {
+                (self.lead(standings, now, &mut orders), Dials::new())
             }
-        } else if self.view.sources.is_empty() {
-            dials = following::follow_one(master, shards, &mut orders);
-        } else {
-            let (sources, count) = (&self.view.sources, self.view.sources.len());
-            dials = following::follow(
-                count,
-                |shard| sources.get(shard)?.as_ref(),
-                shards,
-                &mut orders,
-            );
-        }
+            (Role::Elected(_), None) => (None, Dials::new()),
+            _ => (None, self.follow(shards, &mut orders)),
+        };
 
-        let first = standings.as_ref().map(|all| all[0]);
-        let hears_master = first.is_some_and(|first| {
-            first.source.is_streaming && first.source.id == master.map(|m| m.id)
-        });
+        let source = standings
+            .as_ref()
+            .map(|all| all[0].source)
+            .unwrap_or_default();
+        let hears_master =
+            source.is_streaming && source.id == self.other_master().map(|master| master.id);
         let is_readable = standings
             .as_ref()
             .is_some_and(|all| following::can_serve(all));
         let is_working = hears_master || self.reign.as_ref().is_some_and(Reign::is_working);
         let is_cut_off = !self.has_heard_leader(CUT_OFF_AFTER, now);
         self.has_caught_up |=
-            is_readable && group.is_some_and(|group| group.in_sync.contains(&self.own));
+            is_readable && (self.view.group.iter()).any(|group| group.in_sync.contains(&self.own));
         let facts = Facts {
             has_caught_up: self.has_caught_up,
             has_master: is_working || (self.view.is_master_up && !is_cut_off),
@@ -184,20 +154,18 @@ impl Node {
             is_readable,
             is_cut_off,
         };
+        let is_settled = standings.is_some() && is_working && dials.is_empty() && wish.is_none();
+        let is_going = self.is_leaving || self.reign.as_ref().is_some_and(Reign::is_handing_over);
+        let standbys = standings.filter(|_| role == Role::Standby);
         Step {
-            is_hurried: (self.is_leaving || wish.is_some() || now < self.changed + HURRY_TIME)
-                && (standings.is_none()
-                    || !is_working
-                    || !dials.is_empty()
-                    || wish.is_some()
-                    || self.is_leaving),
+            is_hurried: is_going || (!is_settled && now < self.changed + HURRY_TIME),
             presence: Presence::in_group(&self.own, &self.view, facts),
             report: Report {
                 member: self.own.clone(),
                 version: self.view.version,
-                heads: (standings.filter(|_| role == Role::Standby))
-                    .map(|all| all.iter().map(|s| s.head).collect()),
-                is_fit: shards.iter().all(is_sound) && (!self.is_leaving || own_group.is_some()),
+                heads: standbys.map(|all| all.iter().map(|shard| shard.head).collect()),
+                // A master that is stopping hands over by itself, once its writes are done.
+                is_fit: shards.iter().all(is_sound) && !(self.is_leaving && role == Role::Standby),
                 is_readable: is_readable && !self.is_leaving,
                 hears_master,
                 wish,
@@ -205,6 +173,48 @@ impl Node {
             orders,
             dials,
         }
+    }
+
+    fn give_role(&self, role: Role, shards: &[Condition], now: Instant, orders: &mut Orders) {
+        let lacks_shards = role != Role::Standby
+            && shards.len() < self.cores
+            && now < self.changed + SHARDS_PATIENCE
+            && matches!(&shards[0], Condition::Open(first) if first.role == Role::Standby);
+        match lacks_shards {
+            true => orders.push((ShardId(0), Order::AddShards(self.cores))),
+            false => following::give_role(role, shards, orders),
+        }
+    }
+
+    fn lead(&mut self, shards: &[&Standing], now: Instant, orders: &mut Orders) -> Option<Wish> {
+        let group = self.view.group.as_ref()?;
+        let asked = match &self.plea {
+            _ if self.is_leaving => Some(None),
+            Some((to, epoch, until)) if *epoch == group.epoch && now < *until => Some(to.clone()),
+            _ => None,
+        };
+        let reign = self.reign.get_or_insert_with(|| Reign::new(group.epoch));
+        let met = self.met.values().map(|(member, _)| member);
+        let wish = reign.step((self.view.version, group), shards, met, asked, now);
+        orders.extend(reign.orders(shards));
+        wish
+    }
+
+    fn follow(&self, shards: &[Condition], orders: &mut Orders) -> Dials {
+        match &self.view.sources[..] {
+            [] => following::follow_one(self.other_master(), shards, orders),
+            sources => following::follow(
+                sources.len(),
+                |shard| sources.get(shard)?.as_ref(),
+                shards,
+                orders,
+            ),
+        }
+    }
+
+    /// The master, unless that is this broker in this life or an earlier one.
+    fn other_master(&self) -> Option<&Member> {
+        Some(&self.view.group.as_ref()?.master).filter(|master| master.address != self.own.address)
     }
 }
 

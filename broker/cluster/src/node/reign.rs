@@ -20,6 +20,8 @@ const BAN: Duration = Duration::from_secs(3);
 const GRACE: Duration = Duration::from_secs(1);
 /// A hand-over waits no longer than this for the writes that were accepted.
 const DRAIN_PATIENCE: Duration = Duration::from_millis(300);
+/// A hand-over whose successor is gone is called off no sooner than this after it began.
+const NEWS_PATIENCE: Duration = Duration::from_secs(1);
 
 pub(super) struct Reign {
     pub epoch: Epoch,
@@ -33,6 +35,8 @@ pub(super) struct Reign {
     handing_over: Option<Instant>,
     has_successor: bool,
     is_open: bool,
+    /// In the first step of a hand-over, the shards still take the writes that are on their way to them.
+    are_shards_open: bool,
     is_stalled: bool,
 }
 
@@ -48,6 +52,7 @@ impl Reign {
             handing_over: None,
             has_successor: false,
             is_open: false,
+            are_shards_open: false,
             is_stalled: true,
         }
     }
@@ -58,6 +63,10 @@ impl Reign {
 
     pub fn is_open(&self) -> bool {
         self.is_open
+    }
+
+    pub fn is_handing_over(&self) -> bool {
+        self.handing_over.is_some() || (self.are_shards_open && !self.is_open)
     }
 
     /// Whether it takes writes, and commits them.
@@ -77,48 +86,41 @@ impl Reign {
         if std::mem::replace(&mut self.version, version) != version {
             self.proposed.clear();
         }
-        let in_all = |member: &Member, holds: fn(&Replica) -> bool| {
-            (shards.iter()).all(|shard| {
-                shard
-                    .replicas
-                    .iter()
-                    .any(|replica| replica.id == member.id && holds(replica))
-            })
-        };
-        let is_sound = |member: &Member| in_all(member, |replica| replica.overdue < LATE);
-        self.banned.retain(|_, until| now < *until);
-        let late = shards
-            .iter()
-            .flat_map(|shard| &shard.replicas)
-            .filter(|replica| replica.overdue >= LATE);
-        let late = Vec::from_iter(late.map(|replica| replica.id));
+        let change = self.keep_set(group, shards, met, now);
+        self.keep_open(group, shards, asked, now).or(change)
+    }
 
-        let others = || {
-            group
-                .in_sync
-                .iter()
-                .filter(|member| **member != group.master)
-        };
-        let has_spare = others().any(is_sound);
-        (self.banned).extend(
-            late.iter()
-                .filter(|id| has_spare && self.required.contains(id))
-                .map(|&id| (id, now + BAN)),
-        );
+    /// Decides whom to wait for, and gives the change of the set to ask for.
+    fn keep_set<'a>(
+        &mut self,
+        group: &'a Group,
+        shards: &[&Standing],
+        met: impl Iterator<Item = &'a Member>,
+        now: Instant,
+    ) -> Option<Wish> {
+        let has_spare = slaves(group).any(|member| is_sound(shards, member));
+        let replicas = shards.iter().flat_map(|shard| &shard.replicas);
+        for late in replicas.filter(|replica| {
+            replica.overdue >= LATE && has_spare && self.required.contains(&replica.id)
+        }) {
+            self.banned.insert(late.id, now + BAN);
+        }
+        self.banned.retain(|_, until| now < *until);
         let candidates = Vec::from_iter(met.filter(|member| {
             !group.in_sync.contains(member)
-                && in_all(member, |replica| replica.is_near)
+                && in_all(shards, member, |replica| replica.is_near)
                 && !(has_spare && self.banned.contains_key(&member.id))
         }));
-        let joining = (candidates.iter().copied()).filter(|member| {
-            self.required.contains(&member.id) && in_all(member, |replica| replica.holds_committed)
+        let joining = candidates.iter().copied().filter(|member| {
+            self.required.contains(&member.id)
+                && in_all(shards, member, |replica| replica.holds_committed)
         });
-
         let is_new = now < *self.opened.get_or_insert(now) + GRACE;
         let has_restarted =
             |member: &Member| candidates.iter().any(|new| new.address == member.address);
-        let staying =
-            others().filter(|member| is_sound(member) || (is_new && !has_restarted(member)));
+        let staying = slaves(group)
+            .filter(|member| is_sound(shards, member) || (is_new && !has_restarted(member)));
+
         let mut wanted = Vec::from_iter(staying.chain(joining).chain([&group.master]).cloned());
         wanted.sort();
         wanted.dedup_by(|a, b| a.address == b.address);
@@ -127,38 +129,53 @@ impl Reign {
         }
         // Only a new version shows that an earlier proposal can no longer come true.
         let must_propose = wanted != group.in_sync || !self.proposed.is_empty();
-        self.proposed.extend(
+        (self.proposed).extend(
             wanted
                 .iter()
                 .filter(|_| must_propose)
                 .map(|member| member.id),
         );
 
-        let waited_for = others().chain(candidates).map(|member| member.id);
+        let waited_for = slaves(group).chain(candidates).map(|member| member.id);
         self.required = waited_for.chain(self.proposed.iter().copied()).collect();
         self.required.remove(&group.master.id);
+        must_propose.then_some(Wish::InSync(wanted))
+    }
 
-        let may_succeed = |member: &&Member| {
+    /// Decides whether to take requests, and gives the hand-over to ask for.
+    fn keep_open(
+        &mut self,
+        group: &Group,
+        shards: &[&Standing],
+        asked: Option<Option<String>>,
+        now: Instant,
+    ) -> Option<Wish> {
+        let may_succeed = |member: &Member| {
             asked
                 .iter()
                 .flatten()
                 .all(|address| *address == member.address)
         };
-        self.has_successor = others().filter(may_succeed).any(is_sound);
-        self.is_stalled = !others().all(is_sound) || group.in_sync.len() < 2;
-        let asked = asked.filter(|_| self.has_successor);
-        let was_shut_since = self.handing_over;
-        self.handing_over = asked.as_ref().map(|_| was_shut_since.unwrap_or(now));
+        self.has_successor =
+            slaves(group).any(|member| may_succeed(member) && is_sound(shards, member));
+        self.is_stalled = !slaves(group).all(|member| is_sound(shards, member));
+        // A successor that hears of its election first drops its links, and so seems to be gone.
+        let may_be_replaced = self
+            .handing_over
+            .is_some_and(|since| now < since + NEWS_PATIENCE);
+        let asked = asked.filter(|_| self.has_successor || may_be_replaced);
+        let (was_open, was_shut_since) = (self.is_open, self.handing_over);
+        self.handing_over = (asked.is_some() && !was_open).then(|| was_shut_since.unwrap_or(now));
         // Until every shard has committed, the catalog may lack topics and a member may lack shards.
         self.is_open = asked.is_none()
             && group.in_sync.len() >= 2
             && shards.iter().all(|shard| shard.is_readable);
+        self.are_shards_open = self.is_open || (was_open && asked.is_some());
         let is_drained =
             |since| shards.iter().all(|shard| shard.is_drained) || now >= since + DRAIN_PATIENCE;
-        match asked {
-            Some(to) if was_shut_since.is_some_and(is_drained) => Some(Wish::HandOver(to)),
-            _ => must_propose.then_some(Wish::InSync(wanted)),
-        }
+        asked
+            .filter(|_| was_shut_since.is_some_and(is_drained))
+            .map(Wish::HandOver)
     }
 
     pub fn orders(&self, shards: &[&Standing]) -> impl Iterator<Item = (ShardId, Order)> {
@@ -168,9 +185,30 @@ impl Reign {
                 ShardId(shard),
                 Order::Require {
                     replicas,
-                    is_open: self.is_open,
+                    is_open: self.are_shards_open,
                 },
             )
         })
     }
+}
+
+fn slaves(group: &Group) -> impl Iterator<Item = &Member> {
+    group
+        .in_sync
+        .iter()
+        .filter(|member| **member != group.master)
+}
+
+/// Whether the member is linked to every shard, and `holds` there.
+fn in_all(shards: &[&Standing], member: &Member, holds: fn(&Replica) -> bool) -> bool {
+    (shards.iter()).all(|shard| {
+        shard
+            .replicas
+            .iter()
+            .any(|replica| replica.id == member.id && holds(replica))
+    })
+}
+
+fn is_sound(shards: &[&Standing], member: &Member) -> bool {
+    in_all(shards, member, |replica| replica.overdue < LATE)
 }

@@ -67,7 +67,7 @@ pub(super) async fn pop(
     queues.rotate_left(turn.unwrap_or(0));
     let bell = state.pop_bell(topic, index.try_into().ok(), &group.name);
     let borrow = |queues: &[QueueId]| {
-        Ok::<_, Failure>(Borrow {
+        Ok(Borrow {
             queues: queues.into(),
             group: group.name.clone(),
             limit: ReadLimit {
@@ -148,7 +148,7 @@ async fn wait_for_some(
     state: &State,
     client: &Client,
     shards: &[(ShardId, Vec<QueueId>)],
-    borrow: impl Fn(&[QueueId]) -> Borrow,
+    borrow: impl Fn(&[QueueId]) -> Result<Borrow, Failure>,
     bell: &Bell,
     deadline: Instant,
 ) -> Result<Borrowed, Failure> {
