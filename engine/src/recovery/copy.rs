@@ -77,7 +77,7 @@ impl Recovery<'_> {
         disk.sync_folder(&index).await?;
         for segment in Segment::open_all(disk, &path).await?.iter().rev() {
             if segment.end() > end && end.0 > 0 {
-                let what = "that no master has committed, or that the log has lost the start of";
+                let what = "from the end of this copy, which the master will replace";
                 tail::cut(disk, self.folder, self.shard, segment, end, what).await?;
                 // An earlier attempt may have erased them, and not lived to sync that.
                 disk.sync(&segment.file).await?;

@@ -44,7 +44,7 @@ pub async fn add(page: &Page, probes: &Probes) -> Result<(), Refusal> {
         .filter(|&&count| count == probes.link.shards().count());
     gauge(
         "ringmq_slaves",
-        "Slaves that are linked to this broker and have caught up.",
+        "Slaves that are linked to this broker and at most 8 MiB behind in each shard.",
         slaves.count() as u64,
     );
     gauge(

@@ -153,39 +153,40 @@ impl Route {
                 open.insert(head.opaque, (answer, head.is_one_way()));
             }
             let is_draining = drain_until.is_some();
+            let takes_more = has_client && !is_draining && output.len() < MAX_UNSENT;
             let has_moved = |now: &Standing| self.target(now).is_some_and(|other| other != target);
             tokio::select! {
-                            request = requests.recv(), if has_client && !is_draining && output.len() < MAX_UNSENT => {
-                                (has_client, next) = (request.is_some(), request);
-                            }
-                            written = writer.write_buf(&mut output), if !output.is_empty() => {
-                                written?;
-                                let is_out = output.is_empty();
-                                for (_, (answer, _)) in open.extract_if(|_, (_, one_way)| *one_way && is_out) {
-                                    let _ = answer.send(Vec::new());
-                                }
-                            }
-                            frame = read_frame(&mut reader, &mut input) => {
-                                let frame = frame?;
-                                let command = Command::decode(&frame, &mut scratch);
-                                let head = command.map_err(io::Error::other)?.head;
-                                if head.is_response() && let Some((answer, _)) = open.remove(&head.opaque) {
-                                    let _ = answer.send(frame);
-                                }
-                            }
-                            _ = sweeps.tick() => {
-                let had_any = !open.is_empty();
-                open.retain(|_, (answer, _)| !answer.is_closed());
-                // The master reads nothing, and what waits behind it must not pile up.
-                if had_any && open.is_empty() && !output.is_empty() {
-                    break;
+                request = requests.recv(), if takes_more => {
+                    (has_client, next) = (request.is_some(), request);
                 }
+                written = writer.write_buf(&mut output), if !output.is_empty() => {
+                    written?;
+                    let is_out = output.is_empty();
+                    for (_, (answer, _)) in open.extract_if(|_, (_, one_way)| *one_way && is_out) {
+                        let _ = answer.send(Vec::new());
+                    }
+                }
+                frame = read_frame(&mut reader, &mut input) => {
+                    let frame = frame?;
+                    let command = Command::decode(&frame, &mut scratch);
+                    let head = command.map_err(io::Error::other)?.head;
+                    if head.is_response() && let Some((answer, _)) = open.remove(&head.opaque) {
+                        let _ = answer.send(frame);
+                    }
+                }
+                _ = sweeps.tick() => {
+                    let had_any = !open.is_empty();
+                    open.retain(|_, (answer, _)| !answer.is_closed());
+                    // The master reads nothing, and what waits behind it must not pile up.
+                    if had_any && open.is_empty() && !output.is_empty() {
+                        break;
+                    }
+                }
+                _ = standing.wait_for(has_moved), if !is_draining => {
+                    drain_until = Some(Instant::now() + DRAIN_PATIENCE);
+                }
+                () = sleep_until(drain_until.unwrap_or_else(Instant::now)), if is_draining => break,
             }
-            _ = standing.wait_for(has_moved), if !is_draining => {
-                                drain_until = Some(Instant::now() + DRAIN_PATIENCE);
-                            }
-                            () = sleep_until(drain_until.unwrap_or_else(Instant::now)), if is_draining => break,
-                        }
         }
         Ok(())
     }
