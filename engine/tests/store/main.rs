@@ -6,4 +6,5 @@ mod damage;
 mod held;
 mod keys;
 mod recovery;
+mod replication;
 mod retention;

@@ -5,6 +5,7 @@ mod hand_over;
 mod joining;
 mod lost_master;
 mod lost_store;
+mod recipes;
 
 use crate::support::{ALL, Trio, Writer, all_but};
 
