@@ -80,6 +80,16 @@ final class Cluster {
         return Command.attempt(program, "cluster", action, "--controllerAddr", addresses(Node::controllerAddress));
     }
 
+    /** Makes the node whose controller leads the master, so that its death takes two elections. */
+    void handOverToLeader() {
+        await("the leading controller's node to be the master", () -> {
+            String status = administer("status").output();
+            return nodes.stream().filter(node -> status.contains(node.controllerAddress() + "  leads"))
+                .anyMatch(node -> Command.attempt(program, "cluster", "hand-over", "--to", node.brokerAddress(),
+                    "--controllerAddr", addresses(Node::controllerAddress)).status() == 0);
+        });
+    }
+
     /** A deposed master may still claim the role, so the highest epoch decides. */
     Optional<Node> master() {
         Node master = null;

@@ -20,6 +20,16 @@ public final class FailoverTiming {
     private final List<Probe> probes = new ArrayList<>();
     private final List<String> rows = new ArrayList<>();
 
+    private enum Death {
+        FOR_GOOD("stays down"), BRIEF("restarts after 1 s"), OF_LEADER("led the controllers");
+
+        private final String text;
+
+        Death(String text) {
+            this.text = text;
+        }
+    }
+
     private FailoverTiming(Cluster cluster) {
         this.cluster = cluster;
     }
@@ -35,8 +45,9 @@ public final class FailoverTiming {
         Clients.createTopic(cluster);
         // It runs throughout, as the consumers wait for its messages.
         probes.add(Probe.refetchingProducer(cluster.nameServers()));
-        measure(kills, false, 0);
-        measure(kills, true, 0);
+        for (Death death : Death.values()) {
+            measure(kills, death, 0);
+        }
         if (stockKills > 0) {
             probes.clear();
             for (int pair = 0; pair < STOCK_PAIRS; pair++) {
@@ -44,20 +55,25 @@ public final class FailoverTiming {
                 probes.add(Probe.stockConsumer(cluster.nameServers(), "consumer" + pair));
                 Time.pass(STOCK_POLL_MILLIS / STOCK_PAIRS);
             }
-            measure(stockKills, false, STOCK_POLL_MILLIS);
-            measure(stockKills, true, STOCK_POLL_MILLIS);
+            measure(stockKills, Death.FOR_GOOD, STOCK_POLL_MILLIS);
+            measure(stockKills, Death.BRIEF, STOCK_POLL_MILLIS);
         }
         System.out.printf("%n%-22s %-20s %10s %7s %7s %7s %7s%n", "Seconds until served", "The killed node",
             "role moved", "samples", "min", "median", "max");
         rows.forEach(System.out::println);
     }
 
-    private void measure(int kills, boolean restarts, long pollMillis) {
-        String variant = restarts ? "restarts after 1 s" : "stays down";
+    private void measure(int kills, Death death, long pollMillis) {
+        String variant = death.text;
+        boolean restarts = death == Death.BRIEF;
         Map<String, List<Double>> seconds = new LinkedHashMap<>();
         int moves = 0;
         for (int kill = 1; kill <= kills; kill++) {
             cluster.awaitAllInSync();
+            if (death == Death.OF_LEADER) {
+                cluster.handOverToLeader();
+                cluster.awaitAllInSync();
+            }
             probes.forEach(probe -> probe.progress().mark());
             awaitProbes();
 
