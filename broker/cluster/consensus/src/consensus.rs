@@ -119,6 +119,10 @@ impl Consensus {
         !self.stop.is_cancelled() && leadership::leads(&self.raft)
     }
 
+    pub fn is_voting(&self) -> bool {
+        self.guard.may_vote()
+    }
+
     /// Returns once this voter votes: it is a founder, or its new store has caught up.
     pub async fn until_voting(&self) {
         self.guard.until_voting().await;

@@ -8,6 +8,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use super::calls::Call;
 use super::greeting::{Identity, Purpose};
 use super::links::Shards;
+use super::voter::Voter;
 use crate::group::Member;
 use crate::node::{Node, Presence};
 use crate::talk::View;
@@ -20,6 +21,7 @@ pub(super) struct Agent<M> {
     pub own: Identity,
     pub cores: usize,
     pub controllers: Vec<String>,
+    pub voter: Option<Voter>,
     pub met: mpsc::Receiver<Member>,
     /// Brings whom to tell once the process may stop.
     pub leaving: mpsc::Receiver<oneshot::Sender<()>>,
@@ -45,8 +47,11 @@ impl<M: Send + 'static> Agent<M> {
             // A core that hangs stops the reports, and so brings a failover about.
             let step = node.step(&self.shards.look().await?, Instant::now());
             self.shards.order(step.orders).await?;
-            self.shards
-                .dial(step.dials, |source| Purpose::Standby(source.id));
+            // So an operator who sees all in sync knows that the next node may fail.
+            if self.voter.as_ref().is_none_or(Voter::is_voting) {
+                self.shards
+                    .dial(step.dials, |source| Purpose::Standby(source.id));
+            }
             reports.send_replace(Some(Call::Report(self.own.group.clone(), step.report)));
             self.presence.send_if_modified(|old| {
                 std::mem::replace(old, step.presence.clone()) != step.presence

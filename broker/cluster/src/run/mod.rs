@@ -60,7 +60,7 @@ impl Cluster {
                 shards, broker_id, master, presence,
             ))),
             Mode::Controlled(controllers, voter) => {
-                (expected, own_voter) = (Purpose::Standby(own.member.id), voter);
+                (expected, own_voter) = (Purpose::Standby(own.member.id), voter.clone());
                 let own = own.clone();
                 tokio::spawn(
                     Agent {
@@ -68,6 +68,7 @@ impl Cluster {
                         own,
                         cores,
                         controllers,
+                        voter,
                         met,
                         leaving,
                         presence,

@@ -64,6 +64,10 @@ impl Voter {
         Ok(voter)
     }
 
+    pub(super) fn is_voting(&self) -> bool {
+        self.consensus.is_voting()
+    }
+
     /// Lets another lead, if this one does, and stops voting.
     pub(super) async fn shut_down(&self) {
         let consensus = self.consensus.clone();
