@@ -13,12 +13,12 @@ use ringmq_remoting::code::{request, response};
 
 use crate::support::{Broker, Client, Store, bodies, wait_for};
 
-const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
+pub const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
 const TOPICS: [&str; 4] = ["expired", "orders", "empty", "%DLQ%billing"];
 const CENTURY: &str = "3153600000";
 const GROUPS: [&str; 2] = ["billing", "audit"];
 
-fn tar(store: &Store, arguments: &[&str]) {
+pub fn tar(store: &Store, arguments: &[&str]) {
     let mut tar = Command::new("tar");
     assert!(
         tar.arg("-C")

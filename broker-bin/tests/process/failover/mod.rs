@@ -6,6 +6,7 @@ mod joining;
 mod lost_master;
 mod lost_store;
 mod recipes;
+mod stored;
 
 use crate::support::{ALL, Trio, Writer, all_but};
 
