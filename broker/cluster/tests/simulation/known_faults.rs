@@ -262,3 +262,32 @@ fn shard_logs_may_stand_at_different_points_when_a_slave_is_promoted() {
         clients.audit();
     }
 }
+
+/// Its master has synced each of those frames before the next, and their headers say so.
+#[test]
+fn a_copy_that_loses_power_in_a_write_of_many_frames_takes_none_for_damaged() {
+    for number in 0..6 {
+        let mut clients = group(number);
+        let (master, [copy, _]) = (clients.world.master(), clients.world.others());
+        clients.world.crash(copy, Crash::Kill);
+        clients.await_in_sync(2);
+        clients.world.scenario.max_body = 8;
+        for _ in 0..300 {
+            clients.send_to_all_queues(master);
+            (0..4).for_each(|_| clients.tick());
+        }
+        for _ in 0..20 {
+            clients.world.start(copy);
+            let operations = clients.world.random.u64(1..20);
+            clients.world.hosts[copy]
+                .sim
+                .plan_crash(Some((operations, Crash::PowerCut)));
+            clients.until("it dies", |clients| {
+                clients.send_to_all_queues(master);
+                clients.world.hosts[copy].process.is_none()
+            });
+        }
+        clients.restart_all();
+        clients.audit();
+    }
+}
