@@ -21,14 +21,17 @@ struct Pair {
 
 impl Pair {
     fn linked() -> Self {
+        Self::with_patience(PATIENCE)
+    }
+
+    fn with_patience(patience: Duration) -> Self {
         // Both machines draw the same id for their logs, so the slave need not start over.
-        let [master, mut slave] =
-            [Role::SyncMaster { patience: PATIENCE }, Role::Slave].map(|role| {
-                Bench::new(Config {
-                    role,
-                    ..small_config()
-                })
-            });
+        let [master, mut slave] = [Role::SyncMaster { patience }, Role::Slave].map(|role| {
+            Bench::new(Config {
+                role,
+                ..small_config()
+            })
+        });
         slave.io.patience = Duration::from_millis(5);
         let (wire, [_, slave_socket]) = Wire::connect();
         let mut pair = Self {
@@ -110,6 +113,24 @@ fn a_slave_that_claims_more_than_it_was_sent_is_dropped_and_acknowledges_nothing
             .replicas
             .is_empty()
     );
+}
+
+#[test]
+fn a_write_waits_out_all_its_patience_for_a_silent_slave_which_is_then_dropped() {
+    let patience = Duration::from_secs(3);
+    let mut pair = Pair::with_patience(patience);
+    let master = &mut pair.master;
+    let start = master.io.now().instant;
+    let message = [record(master.store.bounds(A).end.0, false)];
+    let ticket = (master.store.append(A, RecordKind(1), message, start)).unwrap();
+    master.idle(Duration::from_millis(2900));
+    assert!(master.store.next_commit().is_none());
+    master.idle(Duration::from_millis(500));
+    let commit = master.store.next_commit().unwrap();
+    assert!(commit.covers(&ticket));
+    assert_eq!(commit.shortfall(), Some(Shortfall::TimedOut));
+    let standing = master.store.standing(master.io.now().instant);
+    assert!(standing.replicas.is_empty());
 }
 
 #[test]
