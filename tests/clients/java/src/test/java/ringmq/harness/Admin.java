@@ -39,14 +39,16 @@ public final class Admin {
     private static final int PULL_BATCH = 32;
     private static final int MOST_HITS = 64;
 
-    private final Broker broker;
     private final Clients clients;
     private final DefaultMQProducer producer;
     private final DefaultMQPullConsumer reader;
 
     Admin(Broker broker) throws MQClientException {
-        this.broker = broker;
-        clients = new Clients(broker);
+        this(new Clients(broker));
+    }
+
+    Admin(Clients clients) throws MQClientException {
+        this.clients = clients;
         producer = clients.producer();
         reader = clients.pullConsumer("readers");
     }
@@ -68,7 +70,7 @@ public final class Admin {
     /** Creates or changes a topic, and waits for its route to show that. */
     public void configureTopic(String topic, TopicShape shape) throws Exception {
         TopicConfig config = new TopicConfig(topic, shape.readQueues(), shape.writeQueues(), shape.permission());
-        api().createTopic(broker.address(), "TBW102", config, TIMEOUT_MILLIS);
+        api().createTopic(clients.master().address(), "TBW102", config, TIMEOUT_MILLIS);
         awaitRoute(topic, shape);
     }
 
@@ -184,7 +186,7 @@ public final class Admin {
     /** The ids of a group's live consumers. */
     public Set<String> members(String group) throws Exception {
         try {
-            return Set.copyOf(api().getConsumerIdListByGroup(broker.address(), group, TIMEOUT_MILLIS));
+            return Set.copyOf(api().getConsumerIdListByGroup(clients.master().address(), group, TIMEOUT_MILLIS));
         } catch (MQBrokerException empty) {
             assertEquals(Codes.SYSTEM_ERROR, empty.getResponseCode(), "the code for a group with no members");
             return Set.of();

@@ -11,6 +11,7 @@ import java.net.InetSocketAddress;
 import java.net.Proxy;
 import java.net.URI;
 import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -25,8 +26,8 @@ public final class Broker {
     public static final String CLUSTER = "DefaultCluster";
 
     private static final String PRODUCT = requiredProperty("broker.name");
-    private static final String PROGRAM = requiredProperty("broker.program");
-    private static final String HOST = "127.0.0.1";
+    static final String PROGRAM = requiredProperty("broker.program");
+    static final String HOST = "127.0.0.1";
     private static final boolean IS_PEER = PRODUCT.equals("RocketMQ");
     private static final Duration START_OR_STOP_LIMIT = IS_PEER ? Duration.ofMinutes(3) : Duration.ofSeconds(20);
     private static final List<String> PEER_SETTINGS = List.of(
@@ -41,7 +42,7 @@ public final class Broker {
         "--enablePropertyFilter", "true",
         "--recallMessageEnable", "true");
 
-    private final Ports ports = Ports.findFree();
+    private final Ports ports;
     private final Path folder;
     private final List<String> settings;
     private volatile Process process;
@@ -49,10 +50,16 @@ public final class Broker {
 
     /** Starts a broker on an empty store. The settings are flags, such as "--maxMessageSize", "1024". */
     Broker(String label, String... settings) throws IOException {
-        this.folder = Files.createTempDirectory(Files.createDirectories(Path.of("brokers").toAbsolutePath()), label);
-        this.settings = List.of(settings);
-        Runtime.getRuntime().addShutdownHook(new Thread(this::kill));
+        this(label, Ports.findFree(), List.of(settings));
         start();
+    }
+
+    /** It is not yet started. */
+    Broker(String label, Ports ports, List<String> settings) throws IOException {
+        this.ports = ports;
+        this.folder = Files.createTempDirectory(Files.createDirectories(Path.of("brokers").toAbsolutePath()), label);
+        this.settings = settings;
+        Runtime.getRuntime().addShutdownHook(new Thread(this::kill));
     }
 
     public String nameServerAddress() {
@@ -104,16 +111,45 @@ public final class Broker {
         process.destroyForcibly().onExit().join();
     }
 
+    /** Sends SIGSTOP to RingMQ, and waits until it has taken effect. Its connections stay open. */
+    public void pause() throws IOException, InterruptedException {
+        signal("STOP");
+        within(START_OR_STOP_LIMIT).ignoreException(NoSuchFileException.class).until(this::isPaused);
+    }
+
+    public void resume() throws IOException, InterruptedException {
+        signal("CONT");
+    }
+
+    private void signal(String name) throws IOException, InterruptedException {
+        assertEquals(0, new ProcessBuilder("sh", "-c", "kill -" + name + " " + process.pid()).start().waitFor());
+    }
+
+    private boolean isPaused() throws IOException {
+        try (Stream<Path> threads = Files.list(Path.of("/proc/" + process.pid() + "/task"))) {
+            for (Path thread : threads.toList()) {
+                if (!Files.readString(thread.resolve("status")).contains("(stopped)")) {
+                    return false;
+                }
+            }
+            return true;
+        }
+    }
+
     /** Kills the broker and deletes its store. Its output stays, to explain a failure. */
     void discard() throws IOException {
         boolean wasRunning = process.isAlive();
         kill();
+        deleteStore();
+        assertTrue(wasRunning, PRODUCT + " was not running at the end; logs are in " + folder);
+    }
+
+    void deleteStore() throws IOException {
         try (Stream<Path> paths = Files.walk(store())) {
             for (Path path : paths.sorted(Comparator.reverseOrder()).toList()) {
                 Files.delete(path);
             }
         }
-        assertTrue(wasRunning, PRODUCT + " was not running at the end; logs are in " + folder);
     }
 
     private Path store() {

@@ -9,6 +9,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Predicate;
+import java.util.function.Supplier;
 import org.apache.rocketmq.client.ClientConfig;
 import org.apache.rocketmq.client.consumer.DefaultLitePullConsumer;
 import org.apache.rocketmq.client.consumer.DefaultMQPullConsumer;
@@ -25,17 +26,29 @@ import org.apache.rocketmq.common.message.MessageQueue;
 
 /**
  * Starts stock clients and remembers to shut them down. Each gets connections of its own, as if
- * it were a separate program, and keeps the client's default timers.
+ * it were a separate program, and keeps the client's default timers unless told how often to fetch routes.
  */
 @SuppressWarnings("deprecation") // DefaultMQPullConsumer
 public final class Clients {
     private static final AtomicInteger INSTANCES = new AtomicInteger();
 
-    private final Broker broker;
+    private final Supplier<Broker> master;
+    private final Supplier<String> nameServers;
+    private final int routePollMillis;
     private final List<Runnable> shutdowns = new CopyOnWriteArrayList<>();
 
     Clients(Broker broker) {
-        this.broker = broker;
+        this(() -> broker, broker::nameServerAddress, new ClientConfig().getPollNameServerInterval());
+    }
+
+    Clients(Supplier<Broker> master, Supplier<String> nameServers, int routePollMillis) {
+        this.master = master;
+        this.nameServers = nameServers;
+        this.routePollMillis = routePollMillis;
+    }
+
+    Broker master() {
+        return master.get();
     }
 
     public DefaultMQProducer producer() throws MQClientException {
@@ -65,7 +78,7 @@ public final class Clients {
             instance.updateTopicRouteInfoFromNameServer(topic);
             instance.sendHeartbeatToAllBrokerWithLock();
             return instance.getMQClientAPIImpl()
-                .getProducerConnectionList(broker.address(), producer.getProducerGroup(), PATIENCE.toMillis())
+                .getProducerConnectionList(master().address(), producer.getProducerGroup(), PATIENCE.toMillis())
                 .getConnectionSet().stream().anyMatch(known -> known.getClientId().equals(instance.getClientId()));
         });
     }
@@ -150,7 +163,7 @@ public final class Clients {
     }
 
     public RawConnection rawConnection() throws IOException {
-        RawConnection connection = new RawConnection(broker.socketAddress());
+        RawConnection connection = new RawConnection(master().socketAddress());
         shutdowns.add(connection::close);
         return connection;
     }
@@ -174,7 +187,8 @@ public final class Clients {
 
     private void adopt(ClientConfig client, Runnable shutdown) {
         // Without an address, the client would ask a host on the internet for one.
-        client.setNamesrvAddr(broker.nameServerAddress());
+        client.setNamesrvAddr(nameServers.get());
+        client.setPollNameServerInterval(routePollMillis);
         client.setInstanceName("client-" + INSTANCES.incrementAndGet());
         shutdowns.add(shutdown);
     }

@@ -8,7 +8,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
 
 /** The loopback ports of one broker. */
-record Ports(int nameServer, int broker, int http) {
+record Ports(int nameServer, int broker, int http, int controller) {
     // Below the kernel's ephemeral range, so no outgoing connection takes a port during a restart.
     private static final int FIRST = 12_000;
     private static final int BLOCKS = 2_000;
@@ -20,7 +20,7 @@ record Ports(int nameServer, int broker, int http) {
         for (int tried = 0; tried < BLOCKS; tried++) {
             int base = FIRST + NEXT_BLOCK.getAndIncrement() % BLOCKS * BLOCK_SIZE;
             if (IntStream.range(base, base + BLOCK_SIZE).allMatch(Ports::isFree)) {
-                return new Ports(base, base + 4, base + 1);
+                return new Ports(base, base + 4, base + 1, base + 6);
             }
         }
         throw new IllegalStateException("no free block of loopback ports");

@@ -89,6 +89,18 @@ public final class PushConsumer {
             .collect(Collectors.toSet());
     }
 
+    /** Does now what an orderly consumer does every 20 s. */
+    @SuppressWarnings("deprecation")
+    public void renewLocks() {
+        client.getDefaultMQPushConsumerImpl().getRebalanceImpl().lockAll();
+    }
+
+    /** Does now what a consumer does every 5 s. The broker sends no answer. */
+    @SuppressWarnings("deprecation")
+    public void commitOffsets() {
+        client.getDefaultMQPushConsumerImpl().persistConsumerOffset();
+    }
+
     public void shutdown() {
         client.shutdown();
     }

@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import org.apache.rocketmq.client.exception.MQClientException;
 import org.apache.rocketmq.client.producer.LocalTransactionState;
 import org.apache.rocketmq.client.producer.SendResult;
@@ -27,8 +28,8 @@ public final class TransactionProducer {
         this.client = client;
         client.setTransactionListener(new TransactionListener() {
             @Override
-            public LocalTransactionState executeLocalTransaction(Message message, Object outcome) {
-                return (LocalTransactionState) outcome;
+            public LocalTransactionState executeLocalTransaction(Message message, Object work) {
+                return (LocalTransactionState) ((Supplier<?>) work).get();
             }
 
             @Override
@@ -41,7 +42,12 @@ public final class TransactionProducer {
 
     /** Sends a half message, and then the outcome of its local transaction. */
     public SendResult send(Message message, LocalTransactionState outcome) throws MQClientException {
-        SendResult result = client.sendMessageInTransaction(message, outcome);
+        return send(message, () -> outcome);
+    }
+
+    /** Sends a half message, runs the local transaction, and sends its outcome. */
+    public SendResult send(Message message, Supplier<LocalTransactionState> work) throws MQClientException {
+        SendResult result = client.sendMessageInTransaction(message, work);
         assertEquals(SendStatus.SEND_OK, result.getSendStatus());
         return result;
     }
