@@ -42,13 +42,18 @@ pub(crate) async fn run(disk: &Disk, shard: &Shared) {
 }
 
 pub(super) fn advance(shard: &Shared, now: Instant) {
-    while let Gate::Open(shortfall) = gate(shard, now) {
+    let mut has_timed_out = false;
+    while let Gate::Open(mut shortfall) = gate(shard, now) {
         let Some(Pending { frame, group, .. }) = shard.pipeline.borrow_mut().pending.pop_front()
         else {
             return;
         };
         if shortfall == Some(Shortfall::TimedOut) {
             shard.links.borrow().fall_out_of_sync();
+            has_timed_out = true;
+        } else if has_timed_out && shortfall.is_some() {
+            // It has waited for the same replicas, behind a frame that may have been an empty one.
+            shortfall = Some(Shortfall::TimedOut);
         }
         let applied = frame.as_ref().map_or(Ok(()), |frame| apply(shard, frame));
         match group {

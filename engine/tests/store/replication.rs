@@ -134,6 +134,16 @@ fn a_write_waits_out_all_its_patience_for_a_silent_slave_which_is_then_dropped()
 }
 
 #[test]
+fn a_write_that_waits_behind_an_empty_frame_times_out_with_it() {
+    let mut pair = Pair::linked();
+    assert_eq!(pair.append(|_| {}).shortfall(), None);
+    pair.is_open = false;
+    // Long enough for the idle log to get its empty frame.
+    (0..60).for_each(|_| pair.step());
+    assert_eq!(pair.append(|_| {}).shortfall(), Some(Shortfall::TimedOut));
+}
+
+#[test]
 fn a_slave_with_a_full_disk_says_so_and_goes_on_when_it_has_room() {
     let mut pair = Pair::linked();
     let capacity = pair.slave.sim.used_bytes();
