@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use ringmq_engine::{FlushMode, ShardId};
+use ringmq_engine::{Config, FlushMode, ShardId};
 use ringmq_io::sim::{Crash, Faults};
 
 use crate::clients::Clients;
@@ -17,7 +17,12 @@ const A_WHILE: Duration = Duration::from_secs(4);
 
 /// A whole group under SYNC_FLUSH that keeps its messages, and has some in each of three shards.
 fn group(number: u64) -> Clients {
+    tuned_group(number, |_| {})
+}
+
+fn tuned_group(number: u64, tune: impl FnOnce(&mut Config)) -> Clients {
     let mut scenario = Scenario::from_seed(3 * number + 1);
+    tune(&mut scenario.config);
     scenario.config.flush = FlushMode::Sync;
     let mut world = World::new(scenario);
     for host in 0..HOSTS {
@@ -266,8 +271,23 @@ fn shard_logs_may_stand_at_different_points_when_a_slave_is_promoted() {
 /// Its master has synced each of those frames before the next, and their headers say so.
 #[test]
 fn a_copy_that_loses_power_in_a_write_of_many_frames_takes_none_for_damaged() {
-    for number in 0..6 {
-        let mut clients = group(number);
+    for number in 0..3 {
+        // So that most of what a copy does is such writes.
+        let mut clients = tuned_group(
+            number,
+            |Config {
+                 segment_size,
+                 tuning,
+                 ..
+             }| {
+                (*segment_size, tuning.first_segment_size) = (256 << 10, 256 << 10);
+                (
+                    tuning.group_size,
+                    tuning.pages_per_write,
+                    tuning.checkpoint_distance,
+                ) = (8192, 256, 1 << 20);
+            },
+        );
         let (master, [copy, _]) = (clients.world.master(), clients.world.others());
         clients.world.crash(copy, Crash::Kill);
         clients.await_in_sync(2);
@@ -278,7 +298,7 @@ fn a_copy_that_loses_power_in_a_write_of_many_frames_takes_none_for_damaged() {
         }
         for _ in 0..20 {
             clients.world.start(copy);
-            let operations = clients.world.random.u64(1..20);
+            let operations = clients.world.random.u64(1..6);
             clients.world.hosts[copy]
                 .sim
                 .plan_crash(Some((operations, Crash::PowerCut)));
