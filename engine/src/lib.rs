@@ -22,6 +22,7 @@ mod held;
 mod histogram;
 mod ids;
 mod inspect;
+mod mend;
 mod metadata;
 mod policy;
 mod read;
@@ -51,10 +52,10 @@ pub use ids::{
     ShardId, TagHash,
 };
 pub use inspect::{Finding, Seen, Survey, survey};
+pub use mend::mend;
 pub use metadata::Metadata;
 pub use policy::{ByAge, RetentionPolicy};
 pub use read::{Cold, ReadLimit, Records, Selection, Stored, Unread};
-pub use replication::mend::mend;
 pub use role::Role;
 pub use shared::Counters;
 pub use store::{MAX_WRITE, Opening, Replica, Source, Standing, Status, Store};

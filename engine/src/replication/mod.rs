@@ -2,5 +2,5 @@
 //! and segment for segment. The chores `ship` and `follow` do the talking.
 
 pub(crate) mod links;
-pub(crate) mod mend;
+
 pub(crate) mod wire;

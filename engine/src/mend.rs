@@ -7,13 +7,13 @@ use std::path::Path;
 use bytes::Bytes;
 use ringmq_io::{Disk, Io, Socket, block_on};
 
-use super::wire::{self, Reader, Request, Shipment, Verdict, Welcome, invalid};
 use crate::commitlog::frame::{FIRST_FRAME_END, LogId, Tip};
 use crate::commitlog::segment::Segment;
 use crate::commitlog::walk::{Frame, Walker};
 use crate::folder::DataFolder;
 use crate::ids::{LogPosition, ShardId};
 use crate::inspect::{Splice, Survey};
+use crate::replication::wire::{self, Reader, Request, Shipment, Verdict, Welcome, invalid};
 
 const READ_SIZE: usize = 1 << 20;
 

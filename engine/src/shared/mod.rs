@@ -1,6 +1,8 @@
 //! One shard's state, shared by its store and its chores. They all run on one thread, and none
 //! holds a borrow while it waits.
 
+mod copies;
+
 use std::cell::{Cell, RefCell};
 use std::io;
 use std::sync::Arc;
@@ -8,7 +10,6 @@ use std::time::Instant;
 
 use ringmq_io::Disk;
 
-use crate::commitlog::epochs::Epochs;
 use crate::commitlog::frame::Tip;
 use crate::commitlog::walk::Walker;
 use crate::commitlog::{Log, segment};
@@ -22,11 +23,11 @@ use crate::flush::group::{Ending, Group};
 use crate::flush::pipeline::Pipeline;
 use crate::folder::DataFolder;
 use crate::histogram::Histogram;
-use crate::ids::{Epoch, LogPosition, ShardId};
+use crate::ids::{LogPosition, ShardId};
 use crate::recovery::Recovered;
 use crate::replication::links::Links;
 use crate::replication::wire::Reshape;
-use crate::role::Role;
+
 use crate::room::Room;
 
 /// Writes wait, or are refused, when this many batches of pages are unwritten.
@@ -162,60 +163,6 @@ impl Shared {
     pub fn walker(&self, from: Tip, end: LogPosition) -> Walker {
         let log = self.log.borrow();
         Walker::new(log.segments.clone(), Some(log.id), from, Some(end))
-    }
-
-    /// Those of all that is written.
-    pub fn epochs(&self) -> Epochs {
-        let mut epochs = self.contents.borrow().epochs.clone();
-        for (frame, _) in self.pipeline.borrow().frames() {
-            epochs.extend(frame.header.epoch, frame.header.end());
-        }
-        epochs
-    }
-
-    /// That of the next frame, if this store writes it.
-    pub fn epoch(&self) -> Epoch {
-        match self.config.role {
-            Role::Elected(epoch) => epoch,
-            Role::Master | Role::SyncMaster { .. } => self.contents.borrow().epochs.last(),
-            Role::Slave | Role::Standby => self.epochs().last(),
-        }
-    }
-
-    pub fn is_blank(&self) -> bool {
-        self.contents.borrow().is_blank()
-            && self
-                .pipeline
-                .borrow()
-                .frames()
-                .all(|(frame, _)| frame.table.is_empty())
-    }
-
-    /// A copy that has started from nothing lacks what retention had deleted, until it comes to the
-    /// snapshot.
-    pub fn is_whole(&self) -> bool {
-        !self.config.role.is_copy()
-            || self.contents.borrow().start >= self.log.borrow().segments[0].base
-    }
-
-    /// Whether the contents are free of all that may be taken back.
-    pub fn is_agreed(&self) -> bool {
-        self.log.borrow().agreed >= self.tip()
-    }
-
-    /// Whether a replica that has come this far will have the rest in a moment.
-    pub fn is_near(&self, held: LogPosition) -> bool {
-        const GROUPS: u64 = 4;
-        self.written() - held <= GROUPS * self.config.tuning.group_size as u64
-    }
-
-    /// A link is made again and again, and fails the same way each time.
-    pub fn log_refusal(&self, text: String) {
-        let last = &mut self.links.borrow_mut().refusal;
-        if last.as_ref() != Some(&text) {
-            tracing::error!("shard {}: {text}", self.id);
-            *last = Some(text);
-        }
     }
 
     /// Whether the next write must wait for syncs or for the index.
